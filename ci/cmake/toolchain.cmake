@@ -1,0 +1,36 @@
+# Language level, warnings and the system libraries that every folder shares.
+
+set(CMAKE_CXX_STANDARD 23)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_COMPILE_WARNING_AS_ERROR ON)
+# Assertions guard our own invariants and are cheap, so release builds keep them.
+set(CMAKE_CXX_FLAGS_RELEASE "-O2")
+
+add_compile_options(
+  -Wall -Wextra -Wshadow -Wconversion -Wnon-virtual-dtor -Woverloaded-virtual
+  -Wimplicit-fallthrough -Wno-missing-field-initializers -fstack-protector-strong
+  # g++ 12 reports impossible overlaps inside std::string (GCC bug 105329).
+  $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
+
+set(FERRINGS_SANITIZE "" CACHE STRING "Sanitizers to build with, as -fsanitize takes them")
+if(FERRINGS_SANITIZE)
+  add_compile_options(-fsanitize=${FERRINGS_SANITIZE} -fno-sanitize-recover=all -g)
+  add_link_options(-fsanitize=${FERRINGS_SANITIZE})
+endif()
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_library(URING_LIBRARY liburing.a REQUIRED)
+
+if(FERRINGS_TESTS)
+  find_package(GTest REQUIRED)
+  include(GoogleTest)
+  enable_testing()
+endif()

@@ -1,0 +1,61 @@
+# shellcheck shell=bash
+# Sourced by the scripts in ci/: moves to the checkout's root and installs what they need.
+
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/../.."
+
+say() { printf '==> %s\n' "$*"; }
+
+die() {
+  printf 'error: %s\n' "$*" >&2
+  exit 1
+}
+
+as_root() {
+  if ((EUID == 0)); then
+    "$@"
+  else
+    command -v sudo >/dev/null || die "run this as root, or install sudo: $*"
+    sudo "$@"
+  fi
+}
+
+apt_install() {
+  say "Installing $*"
+  as_root apt-get update -qq
+  as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@" \
+    >/dev/null
+}
+
+# install_packages GROUP...: the missing packages of those groups in ci/packages.txt.
+install_packages() {
+  local group package missing=()
+  command -v dpkg-query >/dev/null || {
+    say "This is not Debian: install the equivalents of the '$*' packages in ci/packages.txt"
+    return
+  }
+  while read -r group package; do
+    [[ -n $group && " $* " == *" $group "* ]] || continue
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] ||
+      missing+=("$package")
+  done <ci/packages.txt
+  ((${#missing[@]} == 0)) || apt_install "${missing[@]}"
+}
+
+install_npm_packages() {
+  [[ node_modules/.package-lock.json -nt package-lock.json ]] && return
+  say "Installing the npm packages"
+  npm ci --ignore-scripts --no-audit --no-fund --loglevel=error
+}
+
+configure() {
+  [[ -f build/build.ninja ]] || cmake --preset default --log-level=WARNING >/dev/null
+}
+
+# build TARGET...: those native targets, and the TypeScript.
+build() {
+  say "Building"
+  configure
+  cmake --build --preset default --parallel "$(nproc)" --target "$@"
+  npm run --silent build:ts
+}

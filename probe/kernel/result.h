@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cerrno>
+#include <expected>
+#include <string>
+#include <utility>
+
+namespace ferrings {
+
+// A failure that the world caused. Our own bugs assert instead.
+struct Error {
+  int code = 0;        // A positive errno.
+  std::string step;    // The system call or operation that failed, such as "bind".
+  std::string detail;  // What a person needs beyond the errno: the cause and its fix, if known.
+
+  // "bind: EADDRINUSE (Address already in use)", then the detail.
+  [[nodiscard]] std::string message() const;
+};
+
+template <typename T = void>
+using Result = std::expected<T, Error>;
+
+inline std::unexpected<Error> failure(std::string step, int code, std::string detail = {}) {
+  return std::unexpected(Error{code, std::move(step), std::move(detail)});
+}
+
+// For a call that has just failed and set errno.
+inline std::unexpected<Error> errno_failure(const char* step) {
+  const int code = errno;
+  return failure(step, code);
+}
+
+// "EPERM" for 1; "errno 4095" for a value without a name.
+std::string errno_name(int code);
+
+}  // namespace ferrings

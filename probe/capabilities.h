@@ -13,7 +13,7 @@ namespace ferrings {
 
 // What the probe can prove by using it.
 enum class Feature : uint8_t {
-  io_uring,  // A ring can be made and entered. Without it nothing else is tested.
+  io_uring,  // All three system calls answer. Without it nothing else is tested.
   accept,
   recv,
   send,
@@ -64,6 +64,9 @@ std::optional<Feature> feature_named(std::string_view name);
 
 // Reads a comma-separated list, as in FERRINGS_DISABLE. An unknown name is an error.
 Result<FeatureSet> parse_feature_list(std::string_view list);
+
+// The features that FERRINGS_DISABLE names; none when it is unset.
+Result<FeatureSet> features_disabled_by_environment();
 
 enum class Support : uint8_t { not_tested, no, yes };
 

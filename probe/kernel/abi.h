@@ -15,6 +15,29 @@ inline constexpr uint32_t kNotifUsageZcCopied = 1U << 31;
 inline constexpr uint32_t kFeatureNoIowait = 1U << 17;
 inline constexpr uint32_t kEnterNoIowait = 1U << 7;
 
+inline constexpr uint16_t kBufferRingIncremental = 2;
+inline constexpr uint32_t kCompletionBufferMore = 1U << 4;
+
+// io_uring_buf_reg, whose flags were still padding in Linux 6.1.
+struct BufferRingRegistration {
+  uint64_t address;
+  uint32_t entries;
+  uint16_t group;
+  uint16_t flags;
+  uint64_t reserved[3];
+};
+static_assert(sizeof(BufferRingRegistration) == 40);
+
+inline constexpr unsigned kRegisterNapi = 27;
+inline constexpr unsigned kUnregisterNapi = 28;
+
+struct NapiSettings {
+  uint32_t busy_poll_microseconds;
+  uint8_t prefer_busy_poll;
+  uint8_t reserved[11];
+};
+static_assert(sizeof(NapiSettings) == 16);
+
 // IORING_OP_URING_CMD on a socket. The level and the option name are the two halves of `addr`,
 // the value's address is in `addr3` and its length in `file_index`.
 inline constexpr uint32_t kSocketCommandGetsockopt = 2;

@@ -30,6 +30,14 @@ inline std::unexpected<Error> errno_failure(const char* step) {
   return failure(step, code);
 }
 
+// Returns the error of a failed Result from the enclosing function.
+#define FERRINGS_TRY(result)                                  \
+  do {                                                        \
+    if (const auto& tried_result = (result); !tried_result) { \
+      return std::unexpected(tried_result.error());           \
+    }                                                         \
+  } while (false)
+
 // "EPERM" for 1; "errno 4095" for a value without a name.
 std::string errno_name(int code);
 

@@ -1,5 +1,8 @@
 // Trials of accepting, receiving and sending.
 
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+
 #include <algorithm>
 #include <array>
 #include <cstring>
@@ -35,6 +38,9 @@ Result<int> send_zero_copy(const Trial& trial, uint16_t send_flags, const char* 
   FERRINGS_TRY(sent);
   FERRINGS_TRY(expect_plain(trial.connection.far.get(), text, step));
   if (!sent->more()) return failure(step, EPROTO, "no notification was promised");
+  // The notification waits for the peer's acknowledgement, which TCP would delay by 40 ms.
+  const int on = 1;
+  setsockopt(trial.connection.far.get(), IPPROTO_TCP, TCP_QUICKACK, &on, sizeof on);
   const auto notification = trial.rig.next(step);
   FERRINGS_TRY(notification);
   if ((notification->flags & IORING_CQE_F_NOTIF) == 0) {

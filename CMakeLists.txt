@@ -13,3 +13,4 @@ include(ci/cmake/targets.cmake)
 
 # A folder may use only the folders before it.
 add_subdirectory(probe)
+add_subdirectory(transport)

@@ -1,0 +1,120 @@
+#include <algorithm>
+
+#include "ferrings/transport/connection.h"
+#include "ferrings/transport/connection_group.h"
+
+namespace ferrings {
+namespace {
+
+// Held bytes are delivered in pieces of this size, so that the handler can pause again in between.
+constexpr size_t kHeldPieceBytes = size_t{64} * 1024;
+
+}  // namespace
+
+void Connection::pause() {
+  if (!std::exchange(paused_, true)) request_flush();
+}
+
+void Connection::resume() {
+  if (!std::exchange(paused_, false)) return;
+  last_activity_ = loop().now();
+  request_flush();
+}
+
+void Connection::complete_receive(const Completion& done) {
+  Counters& counters = group_.counters();
+  if (done.result > 0) {
+    counters.bytes_received += static_cast<uint64_t>(done.result);
+    last_activity_ = loop().now();
+    received_since_armed_ = true;
+  }
+  group_.consume(done, *this);
+  if (done.more()) return;
+
+  const int error = -done.result;
+  if (done.result > 0 || error == ECANCELED || error == EINTR || error == EAGAIN) {
+    // Among the reasons: a full completion queue ends every multishot request that needs it.
+    if (reading_ == Reading::armed && group_.plan().multishot_recv) {
+      ++counters.recv_multishot_resubmits;
+    }
+    reading_ = Reading::idle;
+  } else if (error != 0 && group_.source().is_shortage(error)) {
+    ++counters.recv_buffer_starvations;
+    reading_ = Reading::starved;
+    group_.wait_for_buffers(*this, received_since_armed_);
+  } else {
+    reading_ = Reading::ended;
+    receive_error_ = error;
+    if (phase_ == Phase::open && held_.empty()) deliver_held();
+  }
+}
+
+void Connection::receive(Bytes bytes) {
+  if (phase_ > Phase::open) return;
+  if (phase_ == Phase::open && !paused_ && held_.empty()) {
+    handler_->on_data(*this, bytes);
+    return;
+  }
+  // Copied, so that one paused connection cannot keep buffers from the others.
+  held_.insert(held_.end(), bytes.begin(), bytes.end());
+  ++group_.counters().recv_copy_events;
+  group_.counters().recv_copy_bytes += bytes.size();
+}
+
+void Connection::deliver_held() {
+  size_t delivered = 0;
+  while (delivered < held_.size() && !paused_ && phase_ == Phase::open) {
+    const size_t count = std::min(held_.size() - delivered, kHeldPieceBytes);
+    handler_->on_data(*this, Bytes(held_).subspan(delivered, count));
+    delivered += count;
+  }
+  if (delivered == held_.size()) {
+    std::vector<std::byte>().swap(held_);
+  } else {
+    held_.erase(held_.begin(), held_.begin() + static_cast<ptrdiff_t>(delivered));
+  }
+
+  if (reading_ != Reading::ended || !held_.empty() || phase_ != Phase::open) return;
+  if (receive_error_ != 0) {
+    fail({CloseReason::Cause::read, receive_error_});
+  } else if (!paused_ && !std::exchange(end_reported_, true)) {
+    handler_->on_end(*this);
+  }
+}
+
+void Connection::advance_receiving() {
+  // A closing connection reads on, so that a peer which sends before it reads is not stuck.
+  const bool wanted = phase_ > Phase::open || (!paused_ && held_.empty());
+  switch (reading_) {
+    case Reading::idle:
+      if (!wanted) break;
+      group_.source().prepare(prepare({kReceive}), fd());
+      reading_ = Reading::armed;
+      received_since_armed_ = false;
+      break;
+    case Reading::armed:
+      if (!wanted) cancel_receive();
+      break;
+    case Reading::cancelling:
+      // Data after the cancel may mean that it missed a receive which the kernel was running.
+      if (received_since_armed_) cancel_receive();
+      break;
+    case Reading::starved:
+    case Reading::ended:
+      break;
+  }
+}
+
+void Connection::cancel_receive() {
+  cancel({kReceive});
+  reading_ = Reading::cancelling;
+  received_since_armed_ = false;
+}
+
+void Connection::retry_receive() {
+  if (reading_ != Reading::starved) return;
+  reading_ = Reading::idle;
+  if (phase_ != Phase::aborting) advance_receiving();
+}
+
+}  // namespace ferrings

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+
+namespace ferrings {
+
+// What one group of connections has done since it started.
+struct Counters {
+  uint64_t accepted_connections = 0;
+  uint64_t closed_connections = 0;
+  uint64_t rejected_connections = 0;  // Over the limit; counted nowhere else.
+  uint64_t idle_timeouts = 0;
+  uint64_t bytes_received = 0;
+  uint64_t bytes_sent = 0;
+
+  uint64_t recv_bundle_completions = 0;
+  uint64_t recv_bundle_buffers = 0;
+  uint64_t recv_bundle_bytes = 0;
+  uint64_t recv_buffer_starvations = 0;
+  uint64_t recv_multishot_resubmits = 0;  // The kernel ended a multishot receive early.
+  uint64_t recv_copy_events = 0;          // Received bytes were copied out of the source's memory.
+  uint64_t recv_copy_bytes = 0;
+  uint64_t zcrx_packets = 0;
+  uint64_t zcrx_bytes = 0;
+
+  uint64_t registered_send_requests = 0;
+  uint64_t registered_send_errors = 0;
+  uint64_t fixed_send_buffer_misses = 0;  // A send could not use the registered pool.
+  uint64_t fixed_send_buffer_miss_bytes = 0;
+  uint64_t zero_copy_send_requests = 0;
+  uint64_t zero_copy_send_notifications = 0;
+  uint64_t zero_copy_send_copied = 0;  // The kernel reported that it copied after all.
+  uint64_t zero_copy_send_errors = 0;
+
+  [[nodiscard]] uint64_t active_connections() const {
+    return accepted_connections - closed_connections;
+  }
+};
+
+}  // namespace ferrings

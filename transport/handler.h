@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+
+#include "ferrings/transport/receive_source.h"
+
+namespace ferrings {
+
+class Connection;
+
+// Why a connection closed.
+struct CloseReason {
+  enum class Cause : uint8_t { requested, idle, connect, read, write, shutdown };
+
+  Cause cause = Cause::requested;
+  int error = 0;  // An errno for the last four causes.
+};
+
+// What a program does with its connections. Calls come only from the loop's turn, never from inside
+// a method of Connection, so a handler may call any of those.
+class Handler {
+ public:
+  virtual ~Handler() = default;
+
+  virtual void on_open(Connection& /*connection*/) {}
+  // `bytes` is read-only, and valid only during this call. Not called while paused.
+  virtual void on_data(Connection& connection, Bytes bytes) = 0;
+  // The peer will send no more. The connection stays writable until it is closed.
+  virtual void on_end(Connection& connection) = 0;
+  // The kernel took bytes, so buffered_bytes() fell.
+  virtual void on_drain(Connection& /*connection*/) {}
+  // After end(): everything was sent, and so was the FIN.
+  virtual void on_shutdown(Connection& /*connection*/) {}
+  // Exactly once, and last. The kernel no longer uses any borrowed bytes. An outbound connection
+  // that never opened gets only this.
+  virtual void on_close(Connection& /*connection*/, CloseReason /*reason*/) {}
+  // Accepting failed, and will be tried again.
+  virtual void on_accept_error(int /*error*/) {}
+};
+
+}  // namespace ferrings

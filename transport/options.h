@@ -1,0 +1,39 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+
+namespace ferrings {
+
+enum class ZeroCopySend : uint8_t { off, large, always };
+
+// How a listening socket is set up. Accepted sockets inherit these, at no system call each.
+struct ListenOptions {
+  int backlog = 1024;
+  bool no_delay = true;
+  bool reuse_port = false;
+  bool ipv6_only = false;
+  int defer_accept_seconds = 0;  // Zero leaves this and the next two unset.
+  int receive_buffer_bytes = 0;
+  int send_buffer_bytes = 0;
+};
+
+// What a program asks for. The plan says what it gets.
+struct TransportOptions {
+  uint32_t queue_depth = 64;
+  uint32_t buffer_count = 512;  // A power of two.
+  uint32_t buffer_size = 2048;
+  uint32_t send_buffer_count = 256;
+  uint32_t send_buffer_size = 2048;
+  uint32_t max_connections = 0;               // Zero is no limit.
+  std::chrono::milliseconds idle_timeout{0};  // Zero is never.
+  bool recv_bundle = false;
+  bool registered_send = false;
+  ZeroCopySend zero_copy_send = ZeroCopySend::off;
+  // The ring is made fit for ZCRX. The caller supplies the receive source.
+  bool zero_copy_receive = false;
+  // New connections read nothing until they are resumed.
+  bool start_paused = false;
+};
+
+}  // namespace ferrings

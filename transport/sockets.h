@@ -1,0 +1,17 @@
+#pragma once
+
+#include "ferrings/probe/kernel/fd.h"
+#include "ferrings/probe/kernel/socket_address.h"
+#include "ferrings/transport/options.h"
+
+namespace ferrings {
+
+Result<> set_socket_option(int fd, int level, int name, int value);
+Result<Fd> open_stream_socket(int family);
+Result<> bind_socket(int fd, const SocketAddress& address);
+
+// Applies what accepted sockets inherit to a bound socket, and listens.
+Result<> start_listening(int fd, int family, const ListenOptions& options);
+Result<Fd> open_listening_socket(const SocketAddress& address, const ListenOptions& options);
+
+}  // namespace ferrings

@@ -28,6 +28,7 @@ find_package(PkgConfig REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_library(URING_LIBRARY liburing.a REQUIRED)
+pkg_check_modules(libnl REQUIRED IMPORTED_TARGET libnl-3.0)
 
 if(FERRINGS_TESTS)
   find_package(GTest REQUIRED)

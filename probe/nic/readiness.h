@@ -43,6 +43,7 @@ struct ZcrxFacts {
   ZcrxRequest request;
   Result<> kernel = not_read();  // The kernel has RECV_ZC and the kind of ring that it needs.
   bool net_admin = false;        // CAP_NET_ADMIN, in the initial user namespace.
+  uint32_t page_size = 0;
   NicFacts nic;
   ZcrxRegistrationFacts registration;
 };
@@ -88,5 +89,11 @@ std::span<const ZcrxCheckKind> zcrx_check_kinds();
 std::vector<ZcrxCheck> judge_zcrx(const ZcrxFacts& facts, const ZcrxAdvisories& advisories);
 
 bool zcrx_ready(std::span<const ZcrxCheck> checks);
+
+// The kernel drops its own explanation of a refused registration, so this finds it in the facts.
+ZcrxCheck explain_registration_failure(const ZcrxFacts& facts, const Error& error);
+
+// A name as one word of a shell command: quoted if it has to be.
+std::string shell_word(std::string_view name);
 
 }  // namespace ferrings

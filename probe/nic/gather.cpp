@@ -1,0 +1,111 @@
+#include <linux/capability.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+
+#include "ferrings/probe/nic/links.h"
+#include "ferrings/probe/nic/nic.h"
+#include "ferrings/probe/nic/readiness.h"
+#include "ferrings/probe/nic/registration.h"
+
+namespace ferrings {
+namespace {
+
+using Outcome = ZcrxRegistrationFacts::Outcome;
+
+constexpr std::array kFeatures{Feature::io_uring, Feature::zcrx, Feature::defer_taskrun,
+                               Feature::cqe32};
+
+bool has_net_admin() {
+  // The kernel gives the initial user namespace this fixed inode.
+  constexpr ino_t kInitialUserNamespace = 0xEFFFFFFD;
+  struct stat user_namespace{};
+  if (stat("/proc/self/ns/user", &user_namespace) == 0 &&
+      user_namespace.st_ino != kInitialUserNamespace) {
+    return false;
+  }
+  __user_cap_header_struct header{.version = _LINUX_CAPABILITY_VERSION_3};
+  std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> sets{};
+  return syscall(SYS_capget, &header, sets.data()) == 0 &&
+         (sets[CAP_TO_INDEX(CAP_NET_ADMIN)].effective & CAP_TO_MASK(CAP_NET_ADMIN)) != 0;
+}
+
+Result<> kernel_support(const Capabilities& capabilities) {
+  for (const Feature feature : kFeatures) {
+    if (!capabilities.has(feature)) return std::unexpected(capabilities[feature].why);
+  }
+  return {};
+}
+
+NicFacts read_requested_nic(const std::string& requested) {
+  if (!requested.empty()) return read_nic_facts(requested);
+  const auto name = default_interface();
+  if (!name) return {.link = std::unexpected(name.error())};
+  return read_nic_facts(*name);
+}
+
+// While a queue is bound, an ordinary recv() on any flow that reaches it fails with EFAULT.
+bool would_break_other_flows(const ZcrxFacts& facts) {
+  const NicFacts& nic = facts.nic;
+  if (!nic.rings || nic.rings->header_split != true) return false;  // The kernel will refuse.
+  return !nic.rss || std::ranges::count(*nic.rss, facts.request.rx_queue) != 0;
+}
+
+// Null if nothing speaks against it.
+const char* reason_not_to_register(const ZcrxFacts& facts, const ZcrxAdvisories& advisories) {
+  if (!facts.kernel) return "the kernel offers no zero-copy receive";
+  if (advisories.block()) return "a kernel advisory blocks zero-copy receive";
+  if (!facts.nic.link) return "there is no interface to register on";
+  if (would_break_other_flows(facts)) {
+    return "RSS still leads other connections to the queue, and they would fail while it is bound";
+  }
+  return nullptr;
+}
+
+// Returns the chunk size that the kernel accepted. The ring is closed on return.
+Result<uint32_t> register_briefly(const ZcrxFacts& facts) {
+  const auto ring = Ring::create(8, kZcrxRingFlags);
+  if (!ring) return std::unexpected(ring.error());
+  const auto registration =
+      register_zcrx(*ring, {.interface_index = facts.nic.link->index,
+                            .rx_queue = facts.request.rx_queue,
+                            .rx_buffer_size = facts.request.rx_buffer_size,
+                            .rx_ring_entries = facts.nic.rings ? facts.nic.rings->rx_entries : 0});
+  if (!registration) return std::unexpected(registration.error());
+  return registration->chunk_bytes;
+}
+
+ZcrxRegistrationFacts try_registration(const ZcrxFacts& facts, const ZcrxAdvisories& advisories) {
+  if (const char* reason = reason_not_to_register(facts, advisories)) {
+    return {Outcome::not_attempted, {.step = reason}};
+  }
+  const auto chunk_bytes = register_briefly(facts);
+  if (!chunk_bytes) return {Outcome::failed, chunk_bytes.error()};
+  // Leave the queue free for whoever comes next. If the wait fails, they will be told who has it.
+  if (auto nic = Nic::open(facts.nic.name)) (void)nic->wait_for_release(facts.request.rx_queue);
+  return {.outcome = Outcome::succeeded, .rx_buffer_size = *chunk_bytes};
+}
+
+}  // namespace
+
+FeatureSet zcrx_features() {
+  FeatureSet features;
+  for (const Feature feature : kFeatures) features.add(feature);
+  return features;
+}
+
+ZcrxFacts gather_zcrx_facts(const ZcrxRequest& request, const Capabilities& capabilities,
+                            const ZcrxAdvisories& advisories) {
+  ZcrxFacts facts{.request = request,
+                  .kernel = kernel_support(capabilities),
+                  .net_admin = has_net_admin(),
+                  .page_size = static_cast<uint32_t>(page_size()),
+                  .nic = read_requested_nic(request.interface)};
+  if (request.active) facts.registration = try_registration(facts, advisories);
+  return facts;
+}
+
+}  // namespace ferrings

@@ -1,0 +1,241 @@
+#include "ferrings/probe/nic/json.h"
+
+#include <algorithm>
+#include <array>
+
+#include "ferrings/probe/nic/json_fields.h"
+
+namespace ferrings {
+
+using Outcome = ZcrxRegistrationFacts::Outcome;
+
+template <>
+struct JsonFields<FlowType> {
+  static constexpr std::array names{"tcp4", "tcp6", "other"};
+};
+template <>
+struct JsonFields<QueueOwner> {
+  static constexpr std::array names{"kernel", "io_uring", "dmabuf", "af_xdp", "lease"};
+};
+template <>
+struct JsonFields<Outcome> {
+  static constexpr std::array names{"not-requested", "not-attempted", "failed", "succeeded"};
+};
+template <>
+struct JsonFields<ZcrxStatus> {
+  static constexpr std::array names{"pass", "warn", "fail", "unknown", "skipped"};
+};
+
+template <>
+struct JsonFields<LinkFacts> {
+  static void list(auto& field, auto& link) {
+    field("name", link.name);
+    field("index", link.index);
+    field("masterIndex", link.master_index);
+    field("mtu", link.mtu);
+    field("operstate", link.operstate);
+    field("kind", link.kind);
+    field("bus", link.bus);
+    field("up", link.up);
+    field("loopback", link.loopback);
+    field("physical", link.physical);
+    field("xdp", link.xdp);
+  }
+};
+
+template <>
+struct JsonFields<DriverFacts> {
+  static void list(auto& field, auto& driver) {
+    field("name", driver.name);
+    field("version", driver.version);
+    field("firmware", driver.firmware);
+    field("busAddress", driver.bus_address);
+  }
+};
+
+template <>
+struct JsonFields<ChannelFacts> {
+  static void list(auto& field, auto& channels) {
+    field("rxQueues", channels.rx_queues);
+    field("rxQueuesMax", channels.rx_queues_max);
+  }
+};
+
+template <>
+struct JsonFields<RingFacts> {
+  static void list(auto& field, auto& rings) {
+    field("rxEntries", rings.rx_entries);
+    field("headerSplit", rings.header_split);
+    field("splitThreshold", rings.split_threshold);
+  }
+};
+
+template <>
+struct JsonFields<Offload> {
+  static void list(auto& field, auto& offload) {
+    field("active", offload.active);
+    field("changeable", offload.changeable);
+  }
+};
+
+template <>
+struct JsonFields<OffloadFacts> {
+  static void list(auto& field, auto& offloads) {
+    field("ntuple", offloads.ntuple);
+    field("hardwareGro", offloads.hardware_gro);
+  }
+};
+
+template <>
+struct JsonFields<SteeringRule> {
+  static void list(auto& field, auto& rule) {
+    field("location", rule.location);
+    field("flow", rule.flow);
+    field("port", rule.port);
+    field("portOnly", rule.port_only);
+    field("queue", rule.queue);
+  }
+};
+
+template <>
+struct JsonFields<RxQueueFacts> {
+  static void list(auto& field, auto& queue) {
+    field("napiId", queue.napi_id);
+    field("owner", queue.owner);
+  }
+};
+
+template <>
+struct JsonFields<NicFacts> {
+  static void list(auto& field, auto& nic) {
+    field("name", nic.name);
+    field("link", nic.link);
+    field("driver", nic.driver);
+    field("channels", nic.channels);
+    field("rings", nic.rings);
+    field("offloads", nic.offloads);
+    field("rules", nic.rules);
+    field("rss", nic.rss);
+    field("queues", nic.queues);
+    field("defaultRoute", nic.default_route);
+  }
+};
+
+template <>
+struct JsonFields<ZcrxRequest> {
+  static void list(auto& field, auto& request) {
+    field("interface", request.interface);
+    field("rxQueue", request.rx_queue);
+    field("rxBufferSize", request.rx_buffer_size);
+    field("active", request.active);
+  }
+};
+
+template <>
+struct JsonFields<ZcrxRegistrationFacts> {
+  static void list(auto& field, auto& registration) {
+    field("outcome", registration.outcome);
+    field("why", registration.why);
+    field("rxBufferSize", registration.rx_buffer_size);
+  }
+};
+
+template <>
+struct JsonFields<ZcrxFacts> {
+  static void list(auto& field, auto& facts) {
+    field("request", facts.request);
+    field("kernel", facts.kernel);
+    field("netAdmin", facts.net_admin);
+    field("pageSize", facts.page_size);
+    field("nic", facts.nic);
+    field("registration", facts.registration);
+  }
+};
+
+namespace {
+
+using json_fields::Json;
+
+const char* on_off(std::optional<bool> state) {
+  if (!state) return "unknown";
+  return *state ? "on" : "off";
+}
+
+void add_interface(Json& probe, const NicFacts& nic) {
+  if (!nic.name.empty()) probe["interfaceName"] = nic.name;
+  probe["interfaceExists"] = nic.link.has_value();
+  probe["interfaceIndex"] = nic.link ? nic.link->index : 0;
+  if (nic.link) probe["operstate"] = nic.link->operstate;
+  if (nic.driver && !nic.driver->name.empty()) probe["driver"] = nic.driver->name;
+  probe["isLoopback"] = nic.link && nic.link->loopback;
+  probe["isVirtual"] = nic.link && nic.link->is_virtual();
+  probe["rxQueueCount"] = nic.rx_queue_count();
+  // Every interface answers a request for its features, if the kernel's ethtool can be reached.
+  probe["ethtoolAvailable"] = nic.offloads.has_value();
+  probe["headerDataSplit"] = on_off(nic.rings ? nic.rings->header_split : std::nullopt);
+  probe["flowSteering"] =
+      on_off(nic.offloads ? std::optional(nic.offloads->ntuple.active) : std::nullopt);
+}
+
+const char* note_for(bool ready, Outcome outcome) {
+  if (!ready) return "Zero-copy receive is blocked; each blocker names its fix.";
+  return outcome == Outcome::succeeded
+             ? "The queue accepted a registration. Only `ferrings certify` proves zero copy."
+             : "The settings allow zero-copy receive. No registration was tried.";
+}
+
+}  // namespace
+
+Json nic_facts_json(const NicFacts& facts) {
+  return json_fields::write(facts);
+}
+
+Json zcrx_facts_json(const ZcrxFacts& facts) {
+  return json_fields::write(facts);
+}
+
+Result<ZcrxFacts> zcrx_facts_from_json(const Json& json) {
+  return json_fields::read<ZcrxFacts>(json, "read the ZCRX facts", "facts");
+}
+
+Json zcrx_probe_json(const ZcrxFacts& facts, const ZcrxAdvisories& advisories) {
+  const std::vector<ZcrxCheck> checks = judge_zcrx(facts, advisories);
+  const Outcome outcome = facts.registration.outcome;
+
+  Json probe = Json::object();
+  add_interface(probe, facts.nic);
+  probe["rxQueue"] = facts.request.rx_queue;
+  probe["rxBufferSize"] = facts.request.rx_buffer_size;
+  probe["kernelOpcode"] = facts.kernel.has_value();
+  probe["activeRegistration"] = facts.request.active;
+  if (outcome != Outcome::not_requested) {
+    probe["activeRegistrationResult"] =
+        std::ranges::find(checks, "zcrx.registration", &ZcrxCheck::id)->evidence;
+  }
+  if (outcome == Outcome::failed) probe["activeRegistrationErrno"] = facts.registration.why.code;
+
+  Json warnings = json_fields::write(advisories.blocking);
+  for (const std::string& warning : advisories.warnings) warnings.push_back(warning);
+  Json blockers = Json::array();
+  Json judged = Json::array();
+  for (const ZcrxCheck& check : checks) {
+    if (check.blocks()) blockers.push_back(check.message());
+    judged.push_back({{"id", check.id},
+                      {"status", json_fields::write(check.status)},
+                      {"evidence", check.evidence},
+                      {"fix", check.fix}});
+  }
+  probe["ready"] = blockers.empty();
+  probe["note"] = note_for(blockers.empty(), outcome);
+  probe["blockers"] = std::move(blockers);
+  probe["kernelSecurityWarnings"] = std::move(warnings);
+  probe["checks"] = std::move(judged);
+  probe["facts"] = zcrx_facts_json(facts);
+  return probe;
+}
+
+std::string zcrx_probe_json_text(const ZcrxFacts& facts, const ZcrxAdvisories& advisories) {
+  return zcrx_probe_json(facts, advisories).dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+}  // namespace ferrings

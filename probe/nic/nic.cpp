@@ -1,0 +1,296 @@
+#include "ferrings/probe/nic/nic.h"
+
+#include <fmt/core.h>
+#include <linux/ethtool_netlink.h>
+#include <linux/if.h>
+#include <linux/netlink.h>
+#include <linux/sockios.h>
+#include <netinet/in.h>
+#include <sys/ioctl.h>
+
+#include <algorithm>
+#include <thread>
+
+#include "ferrings/probe/kernel/abi.h"
+#include "ferrings/probe/nic/links.h"
+
+namespace ferrings {
+namespace {
+
+using netlink::Attributes;
+
+// Far above any real device; bounds what a driver's answer can make us allocate.
+constexpr uint32_t kEntriesMax = 1U << 20;
+
+template <size_t Size>
+std::string fixed_text(const char (&text)[Size]) {
+  return {text, strnlen(text, Size)};
+}
+
+bool has_bit(const Attributes& bitset, std::string_view name) {
+  // Without a mask only the set bits are listed; with one, they carry a flag.
+  const bool listed_means_set = bitset.has(ETHTOOL_A_BITSET_NOMASK);
+  return std::ranges::any_of(bitset.nested(ETHTOOL_A_BITSET_BITS).children(), [&](const auto& bit) {
+    return bit.text(ETHTOOL_A_BITSET_BIT_NAME) == name &&
+           (listed_means_set || bit.has(ETHTOOL_A_BITSET_BIT_VALUE));
+  });
+}
+
+Offload parse_offload(const Attributes& features, std::string_view name) {
+  return {.active = has_bit(features.nested(ETHTOOL_A_FEATURES_ACTIVE), name),
+          .changeable = has_bit(features.nested(ETHTOOL_A_FEATURES_HW), name)};
+}
+
+template <typename T>
+bool all_zero(const T& value) {
+  return std::ranges::all_of(std::as_bytes(std::span(&value, 1)),
+                             [](std::byte byte) { return byte == std::byte{0}; });
+}
+
+SteeringRule parse_rule(const ethtool_rxnfc& reply) {
+  const ethtool_rx_flow_spec& spec = reply.fs;
+  SteeringRule rule{.location = spec.location};
+  const bool to_queue = (spec.flow_type & FLOW_RSS) == 0 && spec.ring_cookie <= UINT32_MAX;
+  if (to_queue) rule.queue = static_cast<uint32_t>(spec.ring_cookie);
+
+  const uint32_t type = spec.flow_type & ~uint32_t{FLOW_EXT | FLOW_MAC_EXT | FLOW_RSS};
+  if (type != TCP_V4_FLOW && type != TCP_V6_FLOW) return rule;
+  const bool v4 = type == TCP_V4_FLOW;
+  rule.flow = v4 ? FlowType::tcp4 : FlowType::tcp6;
+
+  ethtool_flow_union mask = spec.m_u;
+  __be16& port_mask = v4 ? mask.tcp_ip4_spec.pdst : mask.tcp_ip6_spec.pdst;
+  if (port_mask != UINT16_MAX) return rule;
+  rule.port = ntohs(v4 ? spec.h_u.tcp_ip4_spec.pdst : spec.h_u.tcp_ip6_spec.pdst);
+  port_mask = 0;
+  const bool extended = (spec.flow_type & (FLOW_EXT | FLOW_MAC_EXT)) != 0 && !all_zero(spec.m_ext);
+  rule.port_only = all_zero(mask) && !extended;
+  return rule;
+}
+
+QueueOwner parse_owner(const Attributes& queue) {
+  if (queue.has(abi::kNetdevQueueLease)) return QueueOwner::lease;
+  if (queue.has(abi::kNetdevQueueIoUring)) return QueueOwner::io_uring;
+  if (queue.has(abi::kNetdevQueueDmabuf)) return QueueOwner::dmabuf;
+  if (queue.has(abi::kNetdevQueueXsk)) return QueueOwner::af_xdp;
+  return QueueOwner::kernel;
+}
+
+template <typename T>
+Result<T> unless_failed(const Result<>& asked, T value) {
+  if (!asked) return std::unexpected(asked.error());
+  return value;
+}
+
+}  // namespace
+
+Nic::Nic(LinkFacts link, netlink::Socket socket, Fd ioctl_socket)
+    : link_(std::move(link)), socket_(std::move(socket)), ioctl_socket_(std::move(ioctl_socket)) {}
+
+Result<Nic> Nic::open(const std::string& name) {
+  auto link = read_link(name);
+  if (!link) return std::unexpected(link.error());
+  auto generic = netlink::Socket::open(NETLINK_GENERIC);
+  if (!generic) return std::unexpected(generic.error());
+  Fd ioctl_socket(::socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  if (!ioctl_socket) return errno_failure("socket");
+  return Nic(std::move(*link), std::move(*generic), std::move(ioctl_socket));
+}
+
+Result<netlink::Message> Nic::ethtool_message(uint8_t command) {
+  auto message = socket_.generic_message(ETHTOOL_GENL_NAME, command);
+  if (message) {
+    message->nest(abi::kEthtoolHeader,
+                  [&] { message->put_u32(ETHTOOL_A_HEADER_DEV_INDEX, link_.index); });
+  }
+  return message;
+}
+
+Result<> Nic::ethtool_get(const char* step, uint8_t command, const netlink::OnReply& on_reply) {
+  auto message = ethtool_message(command);
+  if (!message) return std::unexpected(message.error());
+  return socket_.request(step, *message, on_reply);
+}
+
+Result<> Nic::ethtool_ioctl(const char* step, void* request) {
+  ifreq named{};
+  link_.name.copy(named.ifr_name, IFNAMSIZ - 1);
+  named.ifr_data = request;
+  if (ioctl(ioctl_socket_.get(), SIOCETHTOOL, &named) < 0) return errno_failure(step);
+  return {};
+}
+
+Result<DriverFacts> Nic::driver() {
+  ethtool_drvinfo info{.cmd = ETHTOOL_GDRVINFO};
+  const auto asked = ethtool_ioctl("ETHTOOL_GDRVINFO", &info);
+  return unless_failed(asked, DriverFacts{fixed_text(info.driver), fixed_text(info.version),
+                                          fixed_text(info.fw_version), fixed_text(info.bus_info)});
+}
+
+Result<ChannelFacts> Nic::channels() {
+  ChannelFacts facts;
+  const auto asked = ethtool_get(
+      "CHANNELS_GET", ETHTOOL_MSG_CHANNELS_GET, [&](const void*, const Attributes& reply) {
+        facts.rx_queues = reply.u32(ETHTOOL_A_CHANNELS_RX_COUNT).value_or(0) +
+                          reply.u32(ETHTOOL_A_CHANNELS_COMBINED_COUNT).value_or(0);
+        facts.rx_queues_max =
+            std::max({reply.u32(ETHTOOL_A_CHANNELS_RX_MAX).value_or(0),
+                      reply.u32(ETHTOOL_A_CHANNELS_COMBINED_MAX).value_or(0), facts.rx_queues});
+      });
+  return unless_failed(asked, facts);
+}
+
+Result<RingFacts> Nic::rings() {
+  RingFacts facts;
+  const auto asked =
+      ethtool_get("RINGS_GET", ETHTOOL_MSG_RINGS_GET, [&](const void*, const Attributes& reply) {
+        // bnxt posts its payload buffers on the jumbo ring.
+        facts.rx_entries = std::max(reply.u32(ETHTOOL_A_RINGS_RX).value_or(0),
+                                    reply.u32(ETHTOOL_A_RINGS_RX_JUMBO).value_or(0));
+        const uint8_t split = reply.u8(ETHTOOL_A_RINGS_TCP_DATA_SPLIT).value_or(0);
+        if (split != ETHTOOL_TCP_DATA_SPLIT_UNKNOWN) {
+          facts.header_split = split == ETHTOOL_TCP_DATA_SPLIT_ENABLED;
+        }
+        facts.split_threshold = reply.u32(abi::kEthtoolRingsHdsThresh);
+      });
+  return unless_failed(asked, facts);
+}
+
+Result<OffloadFacts> Nic::offloads() {
+  OffloadFacts facts;
+  const auto asked = ethtool_get(
+      "FEATURES_GET", ETHTOOL_MSG_FEATURES_GET, [&](const void*, const Attributes& reply) {
+        facts = {parse_offload(reply, kNtupleOffload), parse_offload(reply, kHardwareGroOffload)};
+      });
+  return unless_failed(asked, facts);
+}
+
+Result<std::vector<SteeringRule>> Nic::rules() {
+  ethtool_rxnfc count{.cmd = ETHTOOL_GRXCLSRLCNT};
+  if (auto asked = ethtool_ioctl("ETHTOOL_GRXCLSRLCNT", &count); !asked) {
+    return std::unexpected(asked.error());
+  }
+  std::vector<SteeringRule> rules;
+  if (count.rule_cnt == 0) return rules;
+  if (count.rule_cnt > kEntriesMax) return failure("ETHTOOL_GRXCLSRLCNT", E2BIG);
+
+  std::vector<uint64_t> storage(sizeof(ethtool_rxnfc) / sizeof(uint64_t) + count.rule_cnt);
+  auto* all = reinterpret_cast<ethtool_rxnfc*>(storage.data());
+  all->cmd = ETHTOOL_GRXCLSRLALL;
+  all->rule_cnt = count.rule_cnt;
+  if (auto asked = ethtool_ioctl("ETHTOOL_GRXCLSRLALL", all); !asked) {
+    return std::unexpected(asked.error());
+  }
+  for (const uint32_t location : std::span(&all->rule_locs[0], all->rule_cnt)) {
+    ethtool_rxnfc one{.cmd = ETHTOOL_GRXCLSRULE};
+    one.fs.location = location;
+    const auto asked = ethtool_ioctl("ETHTOOL_GRXCLSRULE", &one);
+    if (asked) rules.push_back(parse_rule(one));
+    // ENOENT: deleted since it was listed.
+    if (!asked && asked.error().code != ENOENT) return std::unexpected(asked.error());
+  }
+  return rules;
+}
+
+Result<RssTable> Nic::rss() {
+  RssTable table;
+  const auto asked =
+      ethtool_get("RSS_GET", abi::kEthtoolRssGet, [&](const void*, const Attributes& reply) {
+        const auto bytes = reply.find(abi::kEthtoolRssIndir).value_or(netlink::Bytes{});
+        table.resize(bytes.size() / sizeof(uint32_t));
+        if (!table.empty()) std::memcpy(table.data(), bytes.data(), std::span(table).size_bytes());
+      });
+  // The message exists from Linux 6.2.
+  if (asked ? table.empty() : asked.error().code == EOPNOTSUPP) return rss_by_ioctl();
+  return unless_failed(asked, std::move(table));
+}
+
+Result<RssTable> Nic::rss_by_ioctl() {
+  constexpr const char* kStep = "ETHTOOL_GRXFHINDIR";
+  // The words of ethtool_rxfh_indir: the command, the size, then the table.
+  RssTable words{ETHTOOL_GRXFHINDIR, 0};
+  if (auto asked = ethtool_ioctl(kStep, words.data()); !asked)
+    return std::unexpected(asked.error());
+  if (words[1] == 0 || words[1] > kEntriesMax) return failure(kStep, EOPNOTSUPP);
+  words.resize(words.size() + words[1]);
+  const auto asked = ethtool_ioctl(kStep, words.data());
+  return unless_failed(asked, RssTable(words.begin() + 2, words.end()));
+}
+
+Result<std::vector<RxQueueFacts>> Nic::queues() {
+  auto message = socket_.generic_message("netdev", abi::kNetdevQueueGet);
+  if (!message) return std::unexpected(message.error());
+  message->dump().put_u32(abi::kNetdevQueueIfindex, link_.index);
+  std::vector<RxQueueFacts> queues;
+  const auto asked =
+      socket_.request("QUEUE_GET", *message, [&](const void*, const Attributes& reply) {
+        const uint32_t id = reply.u32(abi::kNetdevQueueId).value_or(kEntriesMax);
+        if (reply.u32(abi::kNetdevQueueType) != abi::kNetdevQueueTypeRx || id >= kEntriesMax)
+          return;
+        if (id >= queues.size()) queues.resize(id + 1);
+        queues[id] = {reply.u32(abi::kNetdevQueueNapiId).value_or(0), parse_owner(reply)};
+      });
+  if (asked && queues.empty()) {
+    return failure("QUEUE_GET", ENETDOWN, "the kernel lists no queues while the link is down");
+  }
+  return unless_failed(asked, std::move(queues));
+}
+
+Result<std::vector<RxQueueStatistics>> Nic::queue_statistics() {
+  auto message = socket_.generic_message("netdev", abi::kNetdevQstatsGet);
+  if (!message) return std::unexpected(message.error());
+  message->dump()
+      .put_u32(abi::kNetdevQstatsIfindex, link_.index)
+      .put_u32(abi::kNetdevQstatsScope, abi::kNetdevQstatsScopeQueue);
+  std::vector<RxQueueStatistics> all;
+  const auto asked =
+      socket_.request("QSTATS_GET", *message, [&](const void*, const Attributes& reply) {
+        if (reply.u32(abi::kNetdevQstatsQueueType) != abi::kNetdevQueueTypeRx) return;
+        all.push_back({.queue = reply.u32(abi::kNetdevQstatsQueueId).value_or(0),
+                       .packets = reply.counter(abi::kNetdevQstatsRxPackets),
+                       .bytes = reply.counter(abi::kNetdevQstatsRxBytes),
+                       .allocation_failures = reply.counter(abi::kNetdevQstatsRxAllocFail),
+                       .hardware_drops = reply.counter(abi::kNetdevQstatsRxHwDrops)});
+      });
+  if (asked && all.empty()) {
+    return failure("QSTATS_GET", EOPNOTSUPP, "the driver reports no statistics per queue");
+  }
+  return unless_failed(asked, std::move(all));
+}
+
+Result<> Nic::wait_for_release(uint32_t queue, std::chrono::milliseconds timeout) {
+  const auto deadline = std::chrono::steady_clock::now() + timeout;
+  for (;;) {
+    const auto all = queues();
+    if (!all) return std::unexpected(all.error());
+    if (queue >= all->size() || (*all)[queue].owner != QueueOwner::io_uring) return {};
+    if (std::chrono::steady_clock::now() >= deadline) break;
+    std::this_thread::sleep_for(std::chrono::milliseconds(5));
+  }
+  return failure(
+      "wait for the queue", EBUSY,
+      fmt::format("a program still receives on queue {} of {} with io_uring; stop it first", queue,
+                  link_.name));
+}
+
+NicFacts read_nic_facts(const std::string& name) {
+  NicFacts facts{.name = name};
+  auto nic = Nic::open(name);
+  if (!nic) {
+    facts.link = std::unexpected(nic.error());
+    return facts;
+  }
+  facts.link = nic->link();
+  facts.driver = nic->driver();
+  facts.channels = nic->channels();
+  facts.rings = nic->rings();
+  facts.offloads = nic->offloads();
+  facts.rules = nic->rules();
+  facts.rss = nic->rss();
+  facts.queues = nic->queues();
+  // It only ever adds a warning, so doubt counts as yes.
+  facts.default_route = carries_default_route(nic->link()).value_or(true);
+  return facts;
+}
+
+}  // namespace ferrings

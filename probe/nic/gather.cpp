@@ -84,8 +84,10 @@ ZcrxRegistrationFacts try_registration(const ZcrxFacts& facts, const ZcrxAdvisor
   }
   const auto chunk_bytes = register_briefly(facts);
   if (!chunk_bytes) return {Outcome::failed, chunk_bytes.error()};
-  // Leave the queue free for whoever comes next. If the wait fails, they will be told who has it.
-  if (auto nic = Nic::open(facts.nic.name)) (void)nic->wait_for_release(facts.request.rx_queue);
+  // Leave the queue free for whoever comes next. On a link that is down the kernel does not say.
+  auto nic = Nic::open(facts.nic.name);
+  const auto released = nic ? nic->wait_for_release(facts.request.rx_queue) : Result<>{};
+  if (!released && released.error().code == EBUSY) return {Outcome::failed, released.error()};
   return {.outcome = Outcome::succeeded, .rx_buffer_size = *chunk_bytes};
 }
 

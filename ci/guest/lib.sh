@@ -1,0 +1,105 @@
+# shellcheck shell=bash
+# What the scripts in ci/guest/tests can use. They run as root in a guest, from the checkout.
+
+if [[ ! -f /run/lab/settings ]] || ! grep -q '^host / 9p ' /proc/mounts; then
+  echo "error: this reconfigures the machine, so it runs only in a guest of ci/lab" >&2
+  exit 1
+fi
+
+export checkout chosen_tests command
+# shellcheck source=/dev/null
+source /run/lab/settings
+export TMPDIR=/run/tmp HOME=/run/tmp
+out=/run/lab/out
+
+busybox() { /run/lab/busybox "$@"; }
+
+# record passed|failed|skipped NAME
+record() {
+  echo "$1 $2" >>"$out/results"
+  printf '%-7s %s\n' "$1" "$2"
+}
+
+# check NAME COMMAND...: one case, which passes if the command succeeds.
+check() {
+  local output
+  if output=$("${@:2}" 2>&1); then
+    record passed "$1"
+  else
+    record failed "$1"
+    echo "$output"
+  fi
+}
+
+# run_cases NAME AWK_PROGRAM COMMAND...: records each "STATUS NAME" line that the program finds in
+# the command's output. A crash counts as a failure, and so does a run without any case.
+run_cases() {
+  local log=$out/$1.log status=0 cases outcome name
+  "${@:3}" >"$log" 2>&1 || status=$?
+  cases=$(awk "$2" "$log")
+  [[ -z $cases ]] || while read -r outcome name; do record "$outcome" "$name"; done <<<"$cases"
+  if [[ -z $cases ]] || { ((status != 0)) && ! grep -q '^failed ' <<<"$cases"; }; then
+    record failed "$1 ended with status $status after $(grep -c . <<<"$cases") cases"
+    tail -n 40 "$log"
+  elif ((status != 0)); then
+    grep -E -A 20 'Failure$|^ *not ok ' "$log" | head -n 150
+  fi
+}
+
+# gtest BINARY [FILTER]: the cases of build/test/BINARY. The variables $case and $FERRINGS_DISABLE
+# narrow and label the run.
+gtest() {
+  # shellcheck disable=SC2016
+  run_cases "$1${FERRINGS_DISABLE:+-without-$FERRINGS_DISABLE}" '
+    /^\[ +OK \].* ms\)$/ { print "passed", substr($0, 14) }
+    /^\[ +FAILED +\].* ms\)$/ { print "failed", substr($0, 14) }
+    /^\[ +SKIPPED \].* ms\)$/ { print "skipped", substr($0, 14) ": " reason }
+    NF { reason = $0 }' \
+    "build/test/$1" --gtest_color=no --gtest_filter="${case:-${2:-*}}"
+}
+
+# node_test FILE [NAME_PATTERN]: the cases of a node:test file.
+node_test() {
+  local pattern=${case:-${2:-}}
+  # shellcheck disable=SC2016
+  run_cases "${1##*/}${FERRINGS_DISABLE:+-without-$FERRINGS_DISABLE}" '
+    /^ *(not )?ok [0-9]+ - / {
+      status = /^ *not / ? "failed" : / # SKIP/ ? "skipped" : "passed"
+      sub(/^ *(not )?ok [0-9]+ - /, "")
+      name = /# SKIP test name does not match/ ? "" : $0
+    }
+    /^ *duration_ms: / { duration = int($2) }
+    /^ *type: .suite/ { name = "" }
+    /^ *\.\.\.$/ && name != "" { print status, name, "(" duration " ms)"; name = "" }' \
+    node --test-reporter=tap ${pattern:+--test-name-pattern="$pattern"} "$1"
+}
+
+# plug_nic [PARAMETER=VALUE...]: a factory-fresh pair of software NICs, until the script ends.
+#   zc0, here:                     10.99.0.1 and fd99::1
+#   zc1, in the namespace "peer":  10.99.0.2 and fd99::2
+plug_nic() {
+  unplug_nic
+  busybox insmod "$out/zcnic.ko" "$@"
+  ip -batch - <<EOF
+netns add peer
+link set zc1 netns peer
+address add 10.99.0.1/24 dev zc0
+address add fd99::1/64 dev zc0 nodad
+link set zc0 up
+EOF
+  ip -netns peer -batch - <<EOF
+address add 10.99.0.2/24 dev zc1
+address add fd99::2/64 dev zc1 nodad
+link set lo up
+link set zc1 up
+EOF
+}
+
+unplug_nic() {
+  [[ -d /sys/module/zcnic ]] || return 0
+  busybox rmmod zcnic
+  ip netns delete peer
+  rm -rf /run/ferrings
+}
+
+in_peer() { ip netns exec peer "$@"; }

@@ -1,0 +1,3 @@
+# shellcheck shell=bash
+# kernels: 6.1 6.12 7.3
+gtest nic_test 'OwnNetwork.*'

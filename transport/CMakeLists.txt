@@ -5,6 +5,12 @@ ferrings_library(
     connection_group.cpp
     connection_receive.cpp
     echo_handler.cpp
+    http/chunk_line_parser.cpp
+    http/fixed_handler.cpp
+    http/head_parser.cpp
+    http/request.cpp
+    http/request_parser.cpp
+    http/wire.cpp
     listener.cpp
     loop.cpp
     outbox.cpp
@@ -24,4 +30,10 @@ ferrings_library(
 ferrings_test(transport_test
   SOURCES
     test/plan_test.cpp
+  LINK ferrings::transport)
+
+ferrings_test(http_test
+  SOURCES
+    http/test/fixed_handler_test.cpp
+    http/test/parser_test.cpp
   LINK ferrings::transport)

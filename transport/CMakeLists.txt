@@ -6,10 +6,12 @@ ferrings_library(
     connection_receive.cpp
     echo_handler.cpp
     http/chunk_line_parser.cpp
+    http/engine.cpp
     http/fixed_handler.cpp
     http/head_parser.cpp
     http/request.cpp
     http/request_parser.cpp
+    http/session.cpp
     http/wire.cpp
     listener.cpp
     loop.cpp
@@ -34,6 +36,13 @@ ferrings_test(transport_test
 
 ferrings_test(http_test
   SOURCES
+    http/test/engine_test.cpp
     http/test/fixed_handler_test.cpp
     http/test/parser_test.cpp
   LINK ferrings::transport)
+
+# ci/fuzz links this with libFuzzer. It is listed here so that the build and the lint see it.
+if(FERRINGS_TESTS)
+  add_library(http_parser_fuzzer OBJECT http/test/parser_fuzzer.cpp)
+  target_link_libraries(http_parser_fuzzer PRIVATE ferrings::transport)
+endif()

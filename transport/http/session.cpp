@@ -1,0 +1,320 @@
+#include "ferrings/transport/http/session.h"
+
+#include <algorithm>
+#include <cassert>
+
+#include "ferrings/transport/http/wire.h"
+#include "ferrings/transport/loop.h"
+
+namespace ferrings::http {
+namespace {
+
+TimePoint after(TimePoint start, std::chrono::milliseconds timeout) {
+  return timeout.count() > 0 ? start + timeout : TimePoint::max();
+}
+
+}  // namespace
+
+Session::Session(Loop& loop, Engine& engine, Connection& connection)
+    : Handle(loop),
+      engine_(engine),
+      connection_(connection),
+      parser_(engine.settings_.limits),
+      request_started_(loop.now()),
+      last_activity_(loop.now()) {}
+
+void Session::start() {
+  connection_.set_handler(*this);
+  arm_timer();
+}
+
+// Input
+
+void Session::on_data(Connection& /*connection*/, Bytes bytes) {
+  note_activity();
+  std::string_view input = text_of(bytes);
+  if (unread_.empty()) parse(input);
+  if (!input.empty()) unread_ += input;
+  settle();
+}
+
+void Session::on_end(Connection& /*connection*/) {
+  peer_ended_ = true;
+  settle();
+}
+
+bool Session::may_parse() const {
+  if (intake_ != Intake::open || due_route_ != nullptr || !connection_.writable()) return false;
+  if (parser_.in_head()) return true;
+  if (receiving_body_) return !body_held_;
+  return takes_requests_ && unanswered_ < engine_.settings_.most_pipelined &&
+         connection_.buffered_bytes() < kHighWaterBytes;
+}
+
+void Session::parse(std::string_view& input) {
+  Application& application = engine_.application_;
+  while (may_parse()) {
+    if (parser_.between_requests()) {
+      if (input.empty()) return;
+      // The first request's clock runs from the accept, so that silence times out too.
+      if (request_count_ > 0) request_started_ = loop().now();
+    }
+    switch (parser_.next(input)) {
+      case RequestParser::Event::need_more:
+        return;
+      case RequestParser::Event::head:
+        begin_request(parser_.head());
+        break;
+      case RequestParser::Event::body:
+        if (!routed_) application.on_body(*this, parser_.body());
+        break;
+      case RequestParser::Event::body_end:
+        receiving_body_ = false;
+        if (!routed_) application.on_body_end(*this, parser_.trailers());
+        break;
+      case RequestParser::Event::fault:
+        fail(parser_.fault());
+        break;
+    }
+  }
+}
+
+void Session::begin_request(const RequestHead& head) {
+  if (++request_count_ == engine_.settings_.most_requests || !head.keep_alive) {
+    takes_requests_ = false;
+  }
+  receiving_body_ = head.has_body();
+  body_held_ = false;
+  due_route_ = engine_.find_route(head);
+  routed_ = due_route_ != nullptr;
+  if (routed_) {
+    if (unanswered_ == 0) answer_route();
+    return;
+  }
+  if (head.upgrade || head.method == Method::connect) intake_ = Intake::deciding;
+  ++unanswered_;
+  engine_.application_.on_request(*this, head);
+}
+
+void Session::answer_route() {
+  const Route& route = *std::exchange(due_route_, nullptr);
+  // The parser has not moved on, so these flags are still this request's.
+  const RequestHead& head = parser_.head();
+  if (head.expectation == Expectation::continue_100) write(kContinueResponse);
+  const std::string_view body = head.method != Method::head ? route.body : std::string_view();
+  write(engine_.compose({route.lines}, body, !takes_requests_));
+  if (!takes_requests_) close();
+}
+
+void Session::fail(Fault fault) {
+  // The request whose body went wrong may have had its response already.
+  if (receiving_body_ && unanswered_ == 0) {
+    close();
+    return;
+  }
+  intake_ = Intake::faulted;
+  fault_ = fault;
+  engine_.application_.on_fault(*this, fault);
+}
+
+// Acts on what parsing has left behind.
+void Session::settle() {
+  if (successor_ != nullptr) return;
+  const bool past_last_request =
+      intake_ == Intake::open && !takes_requests_ && parser_.between_requests();
+  if (past_last_request || intake_ > Intake::deciding) unread_.clear();
+
+  if (const bool full = unread_.size() >= kMostUnreadBytes; full || reading_paused_) {
+    reading_paused_ = full;
+    full ? connection_.pause() : connection_.resume();
+  }
+  if (peer_ended_ && unread_.empty()) settle_peer_end();
+  if (!takes_requests_ && idle()) close();
+  arm_timer();
+}
+
+void Session::settle_peer_end() {
+  if (intake_ != Intake::open || due_route_ != nullptr) return;
+  if (!parser_.between_requests()) {
+    // A held body may lack only its end, which takes no input.
+    if (may_parse()) fail(Fault::truncated);
+  } else if (unanswered_ == 0) {
+    close();
+  } else if (!std::exchange(peer_end_reported_, true)) {
+    engine_.application_.on_last_request(*this);
+  }
+}
+
+// Whatever held parsing back may have gone. The application is not called from its own calls.
+void Session::continue_later() {
+  if (!unread_.empty() || due_route_ != nullptr || peer_ended_ || receiving_body_) {
+    request_flush();
+  }
+}
+
+void Session::on_flush() {
+  if (successor_ != nullptr) {
+    complete_hand_over();
+    return;
+  }
+  if (due_route_ != nullptr && unanswered_ == 0) answer_route();
+  std::string_view input = unread_;
+  parse(input);
+  unread_.erase(0, unread_.size() - input.size());
+  if (unread_.empty()) unread_.shrink_to_fit();
+  settle();
+}
+
+void Session::hold_body(bool held) {
+  body_held_ = held;
+  if (!held) continue_later();
+}
+
+// Output
+
+void Session::write(std::string_view text) {
+  if (!connection_.write(bytes_of(text)) && connection_.writable()) {
+    connection_.fail({CloseReason::Cause::write, ENOBUFS});
+  }
+}
+
+void Session::send_head(const ResponseHead& head, std::string_view body) {
+  assert(unanswered_ > 0 && !responding_);
+  const bool last =
+      !takes_requests_ && unanswered_ == 1 && due_route_ == nullptr && !parser_.in_head();
+  responding_ = true;
+  response_closes_ = head.close || last;
+  write(engine_.compose(head, body, response_closes_));
+}
+
+void Session::finish_response() {
+  assert(responding_);
+  responding_ = false;
+  --unanswered_;
+  if (response_closes_ || (!takes_requests_ && idle())) {
+    close();
+    return;
+  }
+  note_activity();
+  continue_later();
+  // Otherwise on_drain follows.
+  if (connection_.buffered_bytes() == 0) arm_timer();
+}
+
+void Session::refuse() {
+  assert(fault_);
+  if (!responding_) write(refusal(describe(*fault_).status));
+  close();
+}
+
+void Session::on_drain(Connection& /*connection*/) {
+  note_activity();
+  continue_later();
+  arm_timer();
+  engine_.application_.on_drain(*this);
+}
+
+// Upgrades
+
+void Session::proceed() {
+  if (intake_ != Intake::deciding) return;
+  intake_ = Intake::open;
+  request_flush();
+}
+
+void Session::hand_over(Handler& successor) {
+  successor_ = &successor;
+  if (std::exchange(reading_paused_, false)) connection_.resume();
+  request_flush();
+}
+
+void Session::complete_hand_over() {
+  connection_.set_handler(*successor_);
+  if (!unread_.empty()) successor_->on_data(connection_, bytes_of(unread_));
+  if (peer_ended_) successor_->on_end(connection_);
+  retire();
+}
+
+// Closing
+
+bool Session::idle() const {
+  return intake_ == Intake::open && unanswered_ == 0 && due_route_ == nullptr &&
+         parser_.between_requests();
+}
+
+void Session::close() {
+  intake_ = Intake::finished;
+  connection_.close();
+}
+
+void Session::close_if_idle() {
+  if (idle() && unread_.empty()) close();
+}
+
+void Session::close_when_idle() {
+  takes_requests_ = false;
+  if (idle()) close();
+}
+
+void Session::on_close(Connection& /*connection*/, CloseReason reason) {
+  intake_ = Intake::finished;
+  retire();
+  if (successor_ != nullptr) {
+    successor_->on_close(connection_, reason);
+  } else {
+    engine_.application_.on_close(*this, reason);
+  }
+}
+
+// Time
+
+void Session::watch_inactivity(std::chrono::milliseconds timeout) {
+  inactivity_timeout_ = timeout;
+  // The loop's clock is old if it has been idle.
+  last_activity_ = loop().queue().now();
+  inactivity_reported_ = false;
+  arm_timer();
+}
+
+void Session::note_activity() {
+  last_activity_ = loop().now();
+  inactivity_reported_ = false;
+}
+
+TimePoint Session::protocol_deadline() const {
+  if (intake_ != Intake::open || due_route_ != nullptr) return TimePoint::max();
+  const EngineSettings& settings = engine_.settings_;
+  if (parser_.in_head() || request_count_ == 0) {
+    return std::min(after(request_started_, settings.headers_timeout),
+                    after(request_started_, settings.request_timeout));
+  }
+  if (receiving_body_) return after(request_started_, settings.request_timeout);
+  if (unanswered_ > 0 || connection_.buffered_bytes() > 0) return TimePoint::max();
+  return after(last_activity_ + settings.keep_alive_grace, settings.keep_alive_timeout);
+}
+
+TimePoint Session::inactivity_deadline() const {
+  return inactivity_reported_ ? TimePoint::max() : after(last_activity_, inactivity_timeout_);
+}
+
+// A deadline that moves later leaves the timer alone, which catches up when it fires.
+void Session::arm_timer() {
+  const TimePoint deadline = std::min(protocol_deadline(), inactivity_deadline());
+  if (deadline >= timer_at_) return;
+  timer_at_ = deadline;
+  set_timer(deadline);
+}
+
+void Session::on_timer() {
+  timer_at_ = TimePoint::max();
+  if (successor_ != nullptr) return;
+  if (loop().now() >= protocol_deadline()) {
+    request_count_ > 0 && idle() ? close() : fail(Fault::timeout);
+  } else if (loop().now() >= inactivity_deadline()) {
+    inactivity_reported_ = true;
+    engine_.application_.on_inactive(*this);
+  }
+  arm_timer();
+}
+
+}  // namespace ferrings::http

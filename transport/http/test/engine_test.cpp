@@ -1,0 +1,214 @@
+#include "ferrings/transport/echo_handler.h"
+#include "ferrings/transport/http/session.h"
+#include "ferrings/transport/http/test/loopback.h"
+
+namespace ferrings::http {
+namespace {
+
+using namespace std::chrono_literals;
+
+std::string get(const std::string& target, const std::string& fields = "") {
+  return "GET " + target + " HTTP/1.1\r\nHost: a\r\n" + fields + "\r\n";
+}
+
+const std::string kKeepAlive = "Connection: keep-alive\r\nKeep-Alive: timeout=5\r\n";
+const std::string kClose = "Connection: close\r\n";
+const std::string kUpgrade = "Connection: upgrade\r\nUpgrade: echo\r\n";
+
+std::string ok(const std::string& body, const std::string& connection = kKeepAlive) {
+  return "HTTP/1.1 200 OK\r\n" + connection + "Content-Length: " + std::to_string(body.size()) +
+         "\r\n\r\n" + body;
+}
+
+std::string refused(const std::string& status) {
+  return "HTTP/1.1 " + status + "\r\n" + kClose + "Content-Length: 0\r\n\r\n";
+}
+
+// Records what it hears, and leaves the answering to the test unless `reply` is set.
+class Recorder : public Application {
+ public:
+  void on_request(Session& from, const RequestHead& head) override {
+    session = &from;
+    targets.emplace_back(head.target);
+    if (reply) answer(*reply);
+  }
+  void on_body(Session& /*from*/, std::string_view piece) override { body += piece; }
+  void on_body_end(Session& /*from*/, std::string_view lines) override { trailers = lines; }
+  void on_fault(Session& from, Fault what) override {
+    session = &from;
+    fault = what;
+  }
+  void on_last_request(Session& /*from*/) override { ++last_requests; }
+  void on_inactive(Session& /*from*/) override { ++inactivities; }
+
+  void answer(std::string_view text) const {
+    session->send_head({.lines = "HTTP/1.1 200 OK\r\n", .add_length = true}, text);
+    session->finish_response();
+  }
+
+  Session* session = nullptr;
+  std::optional<std::string> reply;
+  std::vector<std::string> targets;
+  std::string body;
+  std::optional<std::string> trailers;
+  std::optional<Fault> fault;
+  int last_requests = 0;
+  int inactivities = 0;
+  EchoHandler echo{{}};
+};
+
+// The recorder is first, so that it outlives the connections.
+class HttpEngine : public testing::Test, public Recorder, public Loopback {
+ protected:
+  void start(const EngineSettings& settings = {}) {
+    const auto engine = std::make_shared<Engine>(*this, settings);
+    engine->set_route(Method::get, "/up", {"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n", "up"});
+    serve(engine);
+  }
+  void await_requests(size_t count) {
+    run_until([&] { return targets.size() >= count; });
+  }
+  void await_fault() {
+    run_until([&] { return fault.has_value(); });
+  }
+  void await_stall() {
+    int turns = 0;
+    run_until([&] {
+      turns = session != nullptr && connection().paused() ? turns + 1 : 0;
+      return turns == 100;
+    });
+  }
+};
+
+TEST_F(HttpEngine, RoutesAndRefusalsWaitForTheResponsesBeforeThem) {
+  start();
+  send(get("/1") + get("/up?x") + "HEAD /up HTTP/1.1\r\nHost: a\r\n\r\n" + get("/2") + "bad\r\n");
+  await_requests(1);
+  answer("one");
+  await_fault();
+  answer("two");
+  session->refuse();
+  const std::string route_head = "HTTP/1.1 200 OK\r\nContent-Length: 2\r\n" + kKeepAlive + "\r\n";
+  EXPECT_EQ(read_to_end(),
+            ok("one") + route_head + "up" + route_head + ok("two") + refused("400 Bad Request"));
+  EXPECT_EQ(targets, (std::vector<std::string>{"/1", "/2"}));
+}
+
+TEST_F(HttpEngine, TakesNothingAfterARequestThatCloses) {
+  start();
+  send(get("/1") + get("/2", kClose) + get("/3"));
+  await_requests(2);
+  answer("one");
+  answer("two");
+  EXPECT_EQ(read_to_end(), ok("one") + ok("two", kClose));
+  EXPECT_EQ(targets.size(), 2);
+}
+
+TEST_F(HttpEngine, BoundsUnansweredRequests) {
+  start({.most_pipelined = 3});
+  for (int i = 0; i < 10000; ++i) send(get("/"));
+  await_stall();
+  EXPECT_EQ(targets.size(), 3);
+  answer("");
+  await_requests(4);
+  await_stall();
+  EXPECT_EQ(targets.size(), 4);
+}
+
+TEST_F(HttpEngine, BoundsOutputForAClientThatDoesNotReadAndLosesNothing) {
+  constexpr size_t kRequests = 10000;
+  reply = std::string(2000, 'x');
+  start();
+  reading = false;
+  for (size_t i = 0; i < kRequests; ++i) send(get("/"));
+  await_stall();
+  EXPECT_LT(connection().buffered_bytes(), Session::kHighWaterBytes + 2 * reply->size());
+  reading = true;
+  half_close();
+  EXPECT_EQ(read_to_end().size(), kRequests * ok(*reply).size());
+}
+
+TEST_F(HttpEngine, AHeldBodyStopsTheSenderAndArrivesWholeAfterTheEnd) {
+  const std::string content(1 << 20, 'b');
+  start();
+  send("PUT / HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\n\r\n");
+  await_requests(1);
+  session->hold_body(true);
+  send("100000\r\n" + content + "\r\n0\r\nSum: 1\r\n\r\n");
+  await_stall();
+  EXPECT_EQ(body, "");
+  session->hold_body(false);
+  half_close();
+  run_until([&] { return last_requests > 0; });
+  EXPECT_TRUE(body == content);
+  EXPECT_EQ(trailers, "Sum: 1\r\n");
+  answer("done");
+  EXPECT_EQ(read_to_end(), ok("done"));
+  EXPECT_EQ(last_requests, 1);
+}
+
+TEST_F(HttpEngine, ABadBodyAfterItsResponseGetsNoSecondResponse) {
+  reply = "early";
+  start();
+  send("PUT / HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\n\r\nzz\r\n");
+  EXPECT_EQ(read_to_end(), ok("early"));
+  EXPECT_FALSE(fault);
+}
+
+TEST_F(HttpEngine, HandsOverWithTheBytesAndTheEndThatFollowAnUpgrade) {
+  start();
+  send(get("/", kUpgrade) + get("/raw"));
+  half_close();
+  await_requests(1);
+  session->hand_over(echo);
+  EXPECT_EQ(read_to_end(), get("/raw"));
+  EXPECT_EQ(targets.size(), 1);
+}
+
+TEST_F(HttpEngine, ADeclinedUpgradeIsAnOrdinaryRequest) {
+  start();
+  send(get("/", kUpgrade) + get("/next"));
+  await_requests(1);
+  session->proceed();
+  await_requests(2);
+  EXPECT_EQ(targets.back(), "/next");
+}
+
+TEST_F(HttpEngine, ClosesGracefullyAfterTheRequestUnderWay) {
+  start();
+  send(get("/1"));
+  await_requests(1);
+  session->close_if_idle();
+  session->close_when_idle();
+  send(get("/2"));
+  answer("one");
+  EXPECT_EQ(read_to_end(), ok("one", kClose));
+  EXPECT_EQ(targets.size(), 1);
+}
+
+TEST_F(HttpEngine, SilenceAndSlowHeadsAndSlowBodiesTimeOut) {
+  start({.headers_timeout = 20ms, .request_timeout = 40ms});
+  for (const char* input :
+       {"", "GET / HT", "PUT / HTTP/1.1\r\nHost: a\r\nContent-Length: 2\r\n\r\nx"}) {
+    send(input);
+    await_fault();
+    EXPECT_EQ(std::exchange(fault, {}), Fault::timeout);
+    session->refuse();
+    EXPECT_EQ(read_to_end(), refused("408 Request Timeout"));
+    reconnect();
+  }
+}
+
+TEST_F(HttpEngine, OnlyAnIdleConnectionMeetsTheKeepAliveTimeout) {
+  start({.keep_alive_timeout = 5ms, .keep_alive_grace = 0ms});
+  send(get("/"));
+  await_requests(1);
+  session->watch_inactivity(50ms);
+  run_until([&] { return inactivities > 0; });
+  answer("late");
+  EXPECT_EQ(read_to_end(), ok("late", "Connection: keep-alive\r\nKeep-Alive: timeout=0\r\n"));
+  EXPECT_FALSE(fault);
+}
+
+}  // namespace
+}  // namespace ferrings::http

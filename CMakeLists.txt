@@ -12,5 +12,7 @@ include(ci/cmake/toolchain.cmake)
 include(ci/cmake/targets.cmake)
 
 # A folder may use only the folders before it.
+add_subdirectory(reports)
 add_subdirectory(probe)
 add_subdirectory(transport)
+add_subdirectory(doctor)

@@ -1,6 +1,12 @@
 ferrings_library(
   SOURCES
+    advisories/assess.cpp
+    advisories/file.cpp
+    advisories/host.cpp
+    advisories/kernel_version.cpp
     capabilities.cpp
+    capabilities_json.cpp
+    kernel/file.cpp
     kernel/mapping.cpp
     kernel/result.cpp
     kernel/ring.cpp
@@ -17,8 +23,14 @@ ferrings_library(
     trials/rig.cpp
     trials/ring_trials.cpp
     trials/socket_trials.cpp
-  PUBLIC ${URING_LIBRARY} Threads::Threads
-  PRIVATE fmt::fmt nlohmann_json::nlohmann_json PkgConfig::libnl)
+  PUBLIC ferrings::reports ${URING_LIBRARY} Threads::Threads
+  PRIVATE fmt::fmt PkgConfig::libnl)
+
+# The advisory file is compiled in as a string.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS advisories/advisories.json)
+file(READ advisories/advisories.json advisories)
+file(CONFIGURE OUTPUT generated/built_in_advisories.inc CONTENT "R\"json(@advisories@)json\"" @ONLY)
+target_include_directories(ferrings_probe PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/generated")
 
 ferrings_test(probe_test SOURCES test/capabilities_test.cpp LINK ferrings::probe)
 ferrings_test(nic_test SOURCES nic/test/nic_test.cpp LINK ferrings::probe)

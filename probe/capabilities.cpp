@@ -8,6 +8,7 @@
 #include <ranges>
 
 #include "ferrings/probe/trials/trials.h"
+#include "ferrings/reports/text.h"
 
 namespace ferrings {
 namespace {
@@ -174,17 +175,24 @@ std::optional<Feature> feature_named(std::string_view name) {
   return found->feature;
 }
 
+std::vector<std::string> feature_names() {
+  std::vector<std::string> names;
+  names.reserve(kRecipes.size());
+  for (const Recipe& recipe : kRecipes) names.emplace_back(recipe.name);
+  return names;
+}
+
+std::string_view support_name(Support support) {
+  return support == Support::yes ? "yes" : support == Support::no ? "no" : "not-tested";
+}
+
 Result<FeatureSet> parse_feature_list(std::string_view list) {
   FeatureSet features;
   for (const auto part : std::views::split(list, ',')) {
     const std::string_view name = trimmed({part.begin(), part.end()});
     if (name.empty()) continue;
     const auto feature = feature_named(name);
-    if (!feature) {
-      std::string known;
-      for (const Recipe& recipe : kRecipes) known += fmt::format(" {}", recipe.name);
-      return failure(fmt::format("unknown feature \"{}\"", name), 0, "the features are" + known);
-    }
+    if (!feature) return failure(reports::unknown_name("feature", name, feature_names()), 0);
     features.add(*feature);
   }
   return features;

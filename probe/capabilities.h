@@ -5,7 +5,9 @@
 #include <cstdint>
 #include <initializer_list>
 #include <optional>
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "ferrings/probe/kernel/result.h"
 
@@ -61,6 +63,7 @@ class FeatureSet {
 // The name that users type and reports carry, such as "multishot-recv".
 std::string_view feature_name(Feature feature);
 std::optional<Feature> feature_named(std::string_view name);
+std::vector<std::string> feature_names();
 
 // Reads a comma-separated list, as in FERRINGS_DISABLE. An unknown name is an error.
 Result<FeatureSet> parse_feature_list(std::string_view list);
@@ -69,6 +72,9 @@ Result<FeatureSet> parse_feature_list(std::string_view list);
 Result<FeatureSet> features_disabled_by_environment();
 
 enum class Support : uint8_t { not_tested, no, yes };
+
+// "not-tested", "no" or "yes".
+std::string_view support_name(Support support);
 
 struct FeatureResult {
   Support support = Support::not_tested;

@@ -133,16 +133,13 @@ Result<> linked_operations(const Trial& trial) {
 // refusals differ from a kernel's without ZCRX, which are EINVAL and EOPNOTSUPP.
 Result<> zcrx_present(const Trial& trial) {
   constexpr const char* kStep = "io_uring_register ZCRX_IFQ";
-  constexpr unsigned kRegisterZcrx = 32;
   constexpr unsigned kNoSuchOpcode = 250;
-  // The first three fields are the interface, its queue and the refill ring's size.
-  alignas(8) const std::array<uint32_t, 24> request{INT32_MAX, 0, 1};
+  const abi::ZcrxIfqReg request{.if_idx = INT32_MAX, .rq_entries = 1};
   const Ring& ring = trial.rig.ring();
-  const int rc = ring.register_resource(kRegisterZcrx, request.data(), 1);
+  const int rc = ring.register_resource(abi::kRegisterZcrxIfq, &request, 1);
   if (rc == -EFAULT || rc == -ENODEV) return {};
   // Without CAP_NET_ADMIN the refusal is EPERM. The control shows that no filter gave it.
-  if (rc == -EPERM && ring.register_resource(kNoSuchOpcode, request.data(), 1) == -EINVAL)
-    return {};
+  if (rc == -EPERM && ring.register_resource(kNoSuchOpcode, &request, 1) == -EINVAL) return {};
   return rc < 0 ? failure(kStep, -rc) : failure(kStep, EPROTO, "an empty request was accepted");
 }
 

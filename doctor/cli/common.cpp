@@ -1,0 +1,126 @@
+#include "ferrings/doctor/cli/common.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <ctime>
+
+#include "ferrings/probe/kernel/file.h"
+
+namespace ferrings::cli {
+namespace {
+
+std::optional<std::string> output_file(const Arguments& arguments) {
+  auto path = arguments.text("output");
+  // Replacing the file behind /dev/stdout would lose what the shell has appended to it.
+  if (path == "-" || path == "/dev/stdout") return std::nullopt;
+  return path;
+}
+
+std::string_view variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+}  // namespace
+
+Option json_option() {
+  return {.name = "json", .help = "Print JSON"};
+}
+
+Option compact_option() {
+  return {.name = "compact", .help = "Print JSON on one line"};
+}
+
+Option output_option() {
+  return {"output", Value::file, "FILE", "Write to FILE, atomically", {"-o"}};
+}
+
+Option advisories_option() {
+  return {"advisories", Value::file, "FILE", "Use this advisory file, not the built-in one"};
+}
+
+Option interface_option() {
+  return {"interface",
+          Value::interface,
+          "NAME",
+          "The interface for zero-copy receive (default: the first that is up)",
+          {"-i", "--interface-name"}};
+}
+
+Option rx_queue_option() {
+  return {"rx-queue", Value::number, "N", "Its receive queue (default: 0)"};
+}
+
+Option rx_buffer_size_option() {
+  return {"rx-buffer-size", Value::number, "BYTES",
+          "The size of a receive buffer (default: a page)"};
+}
+
+Option active_option() {
+  return {.name = "active", .help = "Register on the queue and release it, which restarts it"};
+}
+
+bool wants_json(const Arguments& arguments) {
+  return arguments.flag("json") || arguments.flag("compact");
+}
+
+bool wants_colour(const Arguments& arguments) {
+  return !output_file(arguments) && isatty(STDOUT_FILENO) != 0 && variable("NO_COLOR").empty() &&
+         variable("TERM") != "dumb";
+}
+
+void emit(const Arguments& arguments, std::string_view text) {
+  const auto path = output_file(arguments);
+  const auto written = path ? write_file_atomically(*path, text) : write_all(STDOUT_FILENO, text);
+  // A reader such as `head` may leave early; the exit code must still be the gate's.
+  if (written || (!path && written.error().code == EPIPE)) return;
+  run_error(fmt::format("cannot write {}: {}", path.value_or("to standard output"),
+                        written.error().message()));
+}
+
+void emit_json(const Arguments& arguments, const reports::Json& json) {
+  emit(arguments, reports::json_text(json, arguments.flag("compact")));
+}
+
+std::string read_input(const std::string& path) {
+  auto bytes = path == "-" ? read_all(STDIN_FILENO, reports::kFileBytesMax)
+                           : read_file(path, reports::kFileBytesMax);
+  if (bytes) return std::move(*bytes);
+  reject_file(path, bytes.error().code == EFBIG ? "larger than 16 MiB" : bytes.error().message());
+}
+
+void reject_file(const std::string& path, const std::string& problem) {
+  usage_error(fmt::format("{}: {}", path == "-" ? "standard input" : path, problem));
+}
+
+AdvisoryFile chosen_advisories(const Arguments& arguments) {
+  const auto path = arguments.text("advisories");
+  return path ? load(*path, parse_advisory_file) : built_in_advisories();
+}
+
+ZcrxRequest zcrx_request(const Arguments& arguments) {
+  return {.interface = arguments.text("interface").value_or(""),
+          .rx_queue = arguments.number("rx-queue").value_or(0),
+          .rx_buffer_size = arguments.number("rx-buffer-size").value_or(0),
+          .active = arguments.flag("active")};
+}
+
+FeatureSet disabled_features() {
+  const auto disabled = features_disabled_by_environment();
+  if (!disabled) usage_error(disabled.error().message());
+  return *disabled;
+}
+
+std::string iso_time_now() {
+  timespec now{};
+  clock_gettime(CLOCK_REALTIME, &now);
+  tm utc{};
+  gmtime_r(&now.tv_sec, &utc);
+  return fmt::format("{:04}-{:02}-{:02}T{:02}:{:02}:{:02}.{:03}Z", utc.tm_year + 1900,
+                     utc.tm_mon + 1, utc.tm_mday, utc.tm_hour, utc.tm_min, utc.tm_sec,
+                     now.tv_nsec / 1'000'000);
+}
+
+}  // namespace ferrings::cli

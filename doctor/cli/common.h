@@ -1,0 +1,55 @@
+#pragma once
+
+// Options, input and output that several commands share. Failures end the command.
+
+#include <string>
+#include <string_view>
+
+#include "ferrings/doctor/cli/command.h"
+#include "ferrings/probe/advisories/advisories.h"
+#include "ferrings/probe/capabilities.h"
+#include "ferrings/probe/nic/readiness.h"
+#include "ferrings/reports/json.h"
+
+namespace ferrings::cli {
+
+Option json_option();
+Option compact_option();
+Option output_option();
+Option advisories_option();
+Option interface_option();
+Option rx_queue_option();
+Option rx_buffer_size_option();
+Option active_option();
+
+// --json, or --compact, which implies it.
+bool wants_json(const Arguments& arguments);
+// Whether the output goes to a terminal that wants colour.
+bool wants_colour(const Arguments& arguments);
+// To --output, atomically, or else to standard output.
+void emit(const Arguments& arguments, std::string_view text);
+void emit_json(const Arguments& arguments, const reports::Json& json);
+
+// At most 16 MiB. "-" is standard input.
+std::string read_input(const std::string& path);
+[[noreturn]] void reject_file(const std::string& path, const std::string& problem);
+
+// Reads a file with `parse`, which takes its bytes and returns a reports::Parsed.
+template <typename Parse>
+auto load(const std::string& path, Parse parse) {
+  auto parsed = parse(read_input(path));
+  if (!parsed) reject_file(path, parsed.error());
+  return std::move(*parsed);
+}
+
+// From --advisories, or else the built-in file.
+AdvisoryFile chosen_advisories(const Arguments& arguments);
+// From --interface, --rx-queue, --rx-buffer-size and --active.
+ZcrxRequest zcrx_request(const Arguments& arguments);
+// From FERRINGS_DISABLE.
+FeatureSet disabled_features();
+
+// Such as 2026-12-25T06:00:00.000Z.
+std::string iso_time_now();
+
+}  // namespace ferrings::cli

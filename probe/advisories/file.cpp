@@ -1,0 +1,183 @@
+// Advisories to and from JSON.
+
+#include <algorithm>
+#include <cassert>
+#include <nlohmann/json.hpp>
+#include <set>
+
+#include "ferrings/probe/advisories/advisories.h"
+#include "ferrings/reports/text.h"
+
+namespace ferrings {
+namespace {
+
+using reports::Field;
+using reports::Json;
+
+constexpr int kSchemaVersion = 1;
+constexpr std::string_view kBuiltIn =
+#include "built_in_advisories.inc"
+    ;
+
+KernelVersion read_version(const Field& field) {
+  const auto version = KernelVersion::parse(field.text());
+  if (!version) field.reject("expected a version such as 6.12, 6.12.40 or 7.4-rc1");
+  return *version;
+}
+
+std::optional<KernelVersion> find_version(const Field& parent, std::string_view key) {
+  const auto field = parent.find(key);
+  return field ? std::optional(read_version(*field)) : std::nullopt;
+}
+
+std::vector<VersionRange> read_ranges(const Field& list) {
+  std::vector<VersionRange> ranges;
+  for (const Field& item : list.items()) {
+    item.allow_only({"introduced", "fixed"});
+    const VersionRange range{read_version(item.at("introduced")), find_version(item, "fixed")};
+    if (range.fixed && *range.fixed <= range.introduced) {
+      item.reject("\"fixed\" must come after \"introduced\"");
+    }
+    ranges.push_back(range);
+  }
+  if (ranges.empty()) list.reject("expected at least one range");
+  std::ranges::sort(ranges, {}, &VersionRange::introduced);
+  return ranges;
+}
+
+std::string read_id(const Field& field) {
+  std::string id = field.text();
+  const auto allowed = [](unsigned char letter) {
+    return std::isalnum(letter) != 0 || letter == '-' || letter == '_' || letter == '.';
+  };
+  if (id.empty() || !std::ranges::all_of(id, allowed)) {
+    field.reject("an id is made of letters, digits, \"-\", \"_\" and \".\"");
+  }
+  return id;
+}
+
+Advisory read_advisory(const Field& field) {
+  Advisory advisory{.id = read_id(field.at("id")),
+                    .title = field.text_at("title"),
+                    .component = field.text_at("component"),
+                    .condition = field.text_at("condition"),
+                    .introduced_mainline = find_version(field, "introduced_mainline"),
+                    .fixed_mainline = find_version(field, "fixed_mainline"),
+                    .ranges = read_ranges(field.at("ranges")),
+                    .pinned = field.flag_at("pinned"),
+                    .note = field.text_at("note")};
+  const std::string path = field.at("path").text();
+  if (path != "default" && path != "zcrx" && path != "zcrx-netkit") {
+    field.at("path").reject("expected \"default\", \"zcrx\" or \"zcrx-netkit\"");
+  }
+  advisory.zcrx = path != "default";
+  if (path == "zcrx-netkit" && advisory.condition.empty()) advisory.condition = "queue leasing";
+  if (const auto name = field.find("feature")) {
+    advisory.feature = feature_named(name->text());
+    if (!advisory.feature) {
+      name->reject(reports::unknown_name("feature", name->text(), feature_names()));
+    }
+  }
+  if (const auto score = field.find("cvss_v3_1")) advisory.cvss = score->number();
+  if (const auto sources = field.find("source")) {
+    for (const Field& source : sources->items()) advisory.sources.push_back(source.text());
+  }
+  return advisory;
+}
+
+AdvisoryFile read_file(const Field& root) {
+  root.require_schema_version(kSchemaVersion);
+  AdvisoryFile file{.compiled = root.at("compiled").text(), .coverage = root.text_at("coverage")};
+  if (!reports::is_date(file.compiled)) root.at("compiled").reject("expected a date, YYYY-MM-DD");
+  std::set<std::string> ids;
+  for (const Field& item : root.at("advisories").items()) {
+    file.advisories.push_back(read_advisory(item));
+    if (!ids.insert(file.advisories.back().id).second) item.at("id").reject("this id is taken");
+  }
+  return file;
+}
+
+void put_text(Json& object, const char* key, const std::string& text) {
+  if (!text.empty()) object[key] = text;
+}
+
+void put_version(Json& object, const char* key, const std::optional<KernelVersion>& version) {
+  if (version) object[key] = version->to_string();
+}
+
+void put_description(Json& object, const Advisory& advisory) {
+  object["title"] = advisory.title;
+  put_text(object, "component", advisory.component);
+  object["path"] = advisory.zcrx ? "zcrx" : "default";
+  put_text(object, "condition", advisory.condition);
+  if (advisory.feature) object["feature"] = feature_name(*advisory.feature);
+}
+
+Json advisory_json(const Advisory& advisory) {
+  Json object{{"id", advisory.id}};
+  put_description(object, advisory);
+  if (advisory.cvss) object["cvss_v3_1"] = *advisory.cvss;
+  put_version(object, "introduced_mainline", advisory.introduced_mainline);
+  put_version(object, "fixed_mainline", advisory.fixed_mainline);
+  for (const VersionRange& range : advisory.ranges) {
+    Json item{{"introduced", range.introduced.to_string()}};
+    put_version(item, "fixed", range.fixed);
+    object["ranges"].push_back(std::move(item));
+  }
+  if (advisory.pinned) object["pinned"] = true;
+  put_text(object, "note", advisory.note);
+  object["source"] = advisory.sources;
+  return object;
+}
+
+}  // namespace
+
+reports::Parsed<AdvisoryFile> parse_advisory_file(std::string_view bytes) {
+  return reports::read_json(bytes, read_file);
+}
+
+std::string advisory_file_text(const AdvisoryFile& file) {
+  Json root{{"schemaVersion", kSchemaVersion},
+            {"compiled", file.compiled},
+            {"coverage", file.coverage},
+            {"advisories", Json::array()}};
+  for (const Advisory& advisory : file.advisories) {
+    root["advisories"].push_back(advisory_json(advisory));
+  }
+  return reports::json_text(root, false);
+}
+
+const AdvisoryFile& built_in_advisories() {
+  static const auto file = parse_advisory_file(kBuiltIn);
+  assert(file);
+  return *file;
+}
+
+Json advisory_data_json(const AdvisoryFile& file, const KernelBase& kernel) {
+  Json base{{"certainty", certainty_name(kernel.certainty)}, {"reason", kernel.reason}};
+  if (kernel.certainty != KernelBase::Certainty::unknown) {
+    base["version"] = kernel.version.to_string();
+  }
+  return {{"compiled", file.compiled},
+          {"coverage", file.coverage},
+          {"records", file.advisories.size()},
+          {"kernelBase", base}};
+}
+
+Json assessments_json(std::span<const Assessment> assessments) {
+  Json list = Json::array();
+  for (const Assessment& assessment : assessments) {
+    const Advisory& advisory = *assessment.advisory;
+    Json item{{"id", advisory.id}, {"status", exposure_name(assessment.exposure)}};
+    put_description(item, advisory);
+    if (advisory.cvss) item["cvss"] = *advisory.cvss;
+    item["reason"] = assessment.reason;
+    put_version(item, "fixedIn", assessment.fixed_in);
+    item["blocksZcrx"] = assessment.blocks_zcrx();
+    put_text(item, "note", advisory.note);
+    list.push_back(std::move(item));
+  }
+  return list;
+}
+
+}  // namespace ferrings

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+
+#include "ferrings/probe/capabilities.h"
+#include "ferrings/probe/nic/readiness.h"
+#include "ferrings/reports/json.h"
+
+namespace ferrings {
+
+// What `capabilities()` returns in Node, as JSON. Probes every feature in this process, except
+// those in FERRINGS_DISABLE, and never fails: `note` says what went wrong.
+std::string capabilities_json_text();
+
+// The summary fields, and each feature's own result under "features".
+reports::Json capabilities_json(const Capabilities& capabilities, const std::string& kernel_release,
+                                const ZcrxAdvisories& advisories);
+// A feature that the saved report does not know is not tested.
+Capabilities read_capabilities(const reports::Field& capabilities);
+
+// An errno is stored by name, which means the same on every architecture.
+reports::Json error_json(const Error& error);
+Error read_error(const reports::Field& field);
+
+}  // namespace ferrings

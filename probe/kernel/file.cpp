@@ -1,0 +1,109 @@
+#include "ferrings/probe/kernel/file.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <poll.h>
+#include <sys/stat.h>
+
+#include <array>
+#include <chrono>
+#include <filesystem>
+
+#include "ferrings/probe/kernel/fd.h"
+
+namespace ferrings {
+namespace {
+
+// Whether to repeat a call that failed. An inherited descriptor may be non-blocking.
+bool should_retry(int fd, short events) {
+  if (errno != EAGAIN) return errno == EINTR;
+  pollfd watched{.fd = fd, .events = events};
+  poll(&watched, 1, -1);
+  return true;
+}
+
+std::filesystem::path behind_links(std::filesystem::path path) {
+  constexpr int kLinksMax = 40;
+  std::error_code error;
+  for (int depth = 0; depth < kLinksMax; ++depth) {
+    const auto target = std::filesystem::read_symlink(path, error);
+    if (error) break;
+    path = path.parent_path() / target;
+  }
+  return path;
+}
+
+Result<> fill_and_rename(int fd, std::string_view bytes, const std::filesystem::path& temporary,
+                         const std::filesystem::path& target) {
+  FERRINGS_TRY(write_all(fd, bytes));
+  if (fsync(fd) != 0) return errno_failure("fsync");
+  if (rename(temporary.c_str(), target.c_str()) != 0) return errno_failure("rename");
+  return {};
+}
+
+}  // namespace
+
+Result<std::string> read_all(int fd, size_t bytes_max) {
+  std::string bytes;
+  std::array<char, 16384> chunk;
+  while (true) {
+    const ssize_t got = read(fd, chunk.data(), chunk.size());
+    if (got == 0) return bytes;
+    if (got < 0 && should_retry(fd, POLLIN)) continue;
+    if (got < 0) return errno_failure("read");
+    if (bytes.size() + static_cast<size_t>(got) > bytes_max) return failure("read", EFBIG);
+    bytes.append(chunk.data(), static_cast<size_t>(got));
+  }
+}
+
+Result<std::string> read_file(const std::string& path, size_t bytes_max) {
+  const Fd fd(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!fd) return errno_failure("open");
+  return read_all(fd.get(), bytes_max);
+}
+
+std::optional<std::string> read_setting(const std::string& path) {
+  constexpr size_t kSettingBytesMax = size_t{1} << 20;
+  auto text = read_file(path, kSettingBytesMax);
+  if (!text) return std::nullopt;
+  while (text->ends_with('\n') || text->ends_with('\0')) text->pop_back();
+  return std::move(*text);
+}
+
+Result<> write_all(int fd, std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written = write(fd, bytes.data(), bytes.size());
+    if (written < 0 && should_retry(fd, POLLOUT)) continue;
+    if (written < 0) return errno_failure("write");
+    bytes.remove_prefix(static_cast<size_t>(written));
+  }
+  return {};
+}
+
+Result<> write_file_atomically(const std::string& path, std::string_view bytes) {
+  struct stat old{};
+  const bool exists = stat(path.c_str(), &old) == 0;
+  if (!exists && errno != ENOENT) return errno_failure("stat");
+  if (exists && !S_ISREG(old.st_mode)) {
+    const Fd fd(open(path.c_str(), O_WRONLY | O_CLOEXEC));
+    return fd ? write_all(fd.get(), bytes) : errno_failure("open");
+  }
+
+  // The name ends in .tmp, so that a collector which watches *.prom or *.json ignores it.
+  const std::filesystem::path target = behind_links(path);
+  const auto now = std::chrono::steady_clock::now().time_since_epoch().count();
+  const auto temporary = target.parent_path() / fmt::format(".ferrings-{}-{}.tmp", getpid(), now);
+  const mode_t mode = exists ? old.st_mode & 0777 : 0666;
+  const Fd fd(open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
+  if (!fd) return errno_failure("open");
+  if (exists) {
+    // Only root can give a file away; anyone else becomes the owner, as with any editor.
+    [[maybe_unused]] const int given = fchown(fd.get(), old.st_uid, old.st_gid);
+    fchmod(fd.get(), mode);
+  }
+  auto written = fill_and_rename(fd.get(), bytes, temporary, target);
+  if (!written) unlink(temporary.c_str());
+  return written;
+}
+
+}  // namespace ferrings

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "ferrings/probe/kernel/result.h"
+
+namespace ferrings {
+
+// Everything up to the end, or EFBIG as soon as there is more than `bytes_max`.
+Result<std::string> read_all(int fd, size_t bytes_max);
+Result<std::string> read_file(const std::string& path, size_t bytes_max);
+// A small file of /proc or /sys, without its line end. Absent if it cannot be read.
+std::optional<std::string> read_setting(const std::string& path);
+
+Result<> write_all(int fd, std::string_view bytes);
+// A reader sees the old content or the new, never a part. A file that is replaced keeps its mode,
+// and a symbolic link its target. A device or a pipe is simply written to.
+Result<> write_file_atomically(const std::string& path, std::string_view bytes);
+
+}  // namespace ferrings

@@ -1,18 +1,50 @@
 ferrings_library(
   SOURCES
-    cli/common.cpp
-  PUBLIC ferrings::probe
+    catalogue.cpp
+    checks/access.cpp
+    checks/advisories.cpp
+    checks/features.cpp
+    checks/limits.cpp
+    checks/zcrx.cpp
+    diagnosis.cpp
+    observation_json.cpp
+    observe.cpp
+    report_json.cpp
+    seccomp_profile.cpp
+  PUBLIC ferrings::transport
   PRIVATE fmt::fmt)
 
 add_executable(ferrings_cli
+  cli/advisories.cpp
   cli/commands.cpp
+  cli/common.cpp
+  cli/compare.cpp
   cli/completion.cpp
+  cli/doctor.cpp
+  cli/explain.cpp
   cli/help.cpp
   cli/main.cpp
-  cli/parser.cpp)
+  cli/parser.cpp
+  cli/probes.cpp
+  cli/seccomp_profile.cpp)
 set_target_properties(ferrings_cli PROPERTIES
   OUTPUT_NAME ferrings RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
 target_compile_definitions(ferrings_doctor PUBLIC FERRINGS_VERSION="${PROJECT_VERSION}")
 target_link_libraries(ferrings_cli PRIVATE ferrings::doctor fmt::fmt)
 # Parsing a command line is not worth the time that optimising CLI11 takes.
 set_source_files_properties(cli/parser.cpp PROPERTIES COMPILE_OPTIONS -O0)
+
+# The binary describes itself, so these cannot go stale.
+include(GNUInstallDirs)
+set(share "${PROJECT_BINARY_DIR}/share")
+add_custom_command(TARGET ferrings_cli POST_BUILD
+  COMMAND "${CMAKE_COMMAND}" -E make_directory "${share}/man/man1"
+    "${share}/bash-completion/completions" "${share}/zsh/site-functions"
+    "${share}/fish/vendor_completions.d"
+  COMMAND ferrings_cli manual --output "${share}/man/man1/ferrings.1"
+  COMMAND ferrings_cli completion bash --output "${share}/bash-completion/completions/ferrings"
+  COMMAND ferrings_cli completion zsh --output "${share}/zsh/site-functions/_ferrings"
+  COMMAND ferrings_cli completion fish --output "${share}/fish/vendor_completions.d/ferrings.fish")
+install(TARGETS ferrings_cli COMPONENT cli)
+install(DIRECTORY "${share}/" TYPE DATA COMPONENT cli)
+install(DIRECTORY ../reports/schemas DESTINATION "${CMAKE_INSTALL_DATADIR}/ferrings" COMPONENT cli)

@@ -1,11 +1,16 @@
+find_package(ZLIB REQUIRED)
+
 ferrings_library(
   SOURCES
     advisories/assess.cpp
     advisories/file.cpp
     advisories/host.cpp
+    advisories/import.cpp
     advisories/kernel_version.cpp
     capabilities.cpp
     capabilities_json.cpp
+    host/child.cpp
+    host/facts.cpp
     kernel/file.cpp
     kernel/mapping.cpp
     kernel/result.cpp
@@ -24,7 +29,7 @@ ferrings_library(
     trials/ring_trials.cpp
     trials/socket_trials.cpp
   PUBLIC ferrings::reports ${URING_LIBRARY} Threads::Threads
-  PRIVATE fmt::fmt PkgConfig::libnl)
+  PRIVATE fmt::fmt PkgConfig::libnl ZLIB::ZLIB)
 
 # The advisory file is compiled in as a string.
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS advisories/advisories.json)

@@ -15,23 +15,6 @@ std::string probe_text(const FeatureResult& result) {
   return (result.support == Support::no ? "failed: " : "not tested: ") + result.why.message();
 }
 
-Json feature_json(const FeatureResult& result) {
-  Json object{{"support", support_name(result.support)}};
-  if (result.disabled) object["disabled"] = true;
-  if (result.support != Support::yes) object.update(error_json(result.why));
-  return object;
-}
-
-FeatureResult read_feature(const Field& field) {
-  for (const Support support : {Support::yes, Support::no, Support::not_tested}) {
-    if (field.at("support").text() != support_name(support)) continue;
-    return {support, field.flag_at("disabled"), read_error(field)};
-  }
-  field.at("support").reject("expected \"yes\", \"no\" or \"not-tested\"");
-}
-
-}  // namespace
-
 Json error_json(const Error& error) {
   Json object{{"step", error.step}};
   if (error.code != 0) object["errno"] = errno_name(error.code);
@@ -49,6 +32,23 @@ Error read_error(const Field& field) {
   }
   field.at("errno").reject("expected the name of an errno, such as EPERM");
 }
+
+Json feature_json(const FeatureResult& result) {
+  Json object{{"support", support_name(result.support)}};
+  if (result.disabled) object["disabled"] = true;
+  if (result.support != Support::yes) object.update(error_json(result.why));
+  return object;
+}
+
+FeatureResult read_feature(const Field& field) {
+  for (const Support support : {Support::yes, Support::no, Support::not_tested}) {
+    if (field.at("support").text() != support_name(support)) continue;
+    return {support, field.flag_at("disabled"), read_error(field)};
+  }
+  field.at("support").reject("expected \"yes\", \"no\" or \"not-tested\"");
+}
+
+}  // namespace
 
 Json capabilities_json(const Capabilities& capabilities, const std::string& kernel_release,
                        const ZcrxAdvisories& advisories) {

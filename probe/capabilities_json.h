@@ -18,8 +18,4 @@ reports::Json capabilities_json(const Capabilities& capabilities, const std::str
 // A feature that the saved report does not know is not tested.
 Capabilities read_capabilities(const reports::Field& capabilities);
 
-// An errno is stored by name, which means the same on every architecture.
-reports::Json error_json(const Error& error);
-Error read_error(const reports::Field& field);
-
 }  // namespace ferrings

@@ -4,6 +4,14 @@
 
 namespace ferrings::cli {
 
+Command doctor_command();
+Command capabilities_command();
+Command explain_command();
+Command compare_command();
+Command advisories_command();
+Command advisories_import_command();
+Command seccomp_profile_command();
+Command zcrx_probe_command();
 Command completion_command();
 Command completion_words_command();
 Command help_command();
@@ -13,6 +21,14 @@ Command version_command();
 const std::vector<Command>& all_commands() {
   // clang-format off
   static const std::vector<Command> commands{
+      doctor_command(),
+      capabilities_command(),
+      explain_command(),
+      compare_command(),
+      advisories_command(),
+      advisories_import_command(),
+      seccomp_profile_command(),
+      zcrx_probe_command(),
       completion_command(),
       completion_words_command(),
       manual_command(),

@@ -7,6 +7,7 @@
 #include <ctime>
 
 #include "ferrings/probe/kernel/file.h"
+#include "ferrings/reports/text.h"
 
 namespace ferrings::cli {
 namespace {
@@ -31,6 +32,10 @@ Option json_option() {
 
 Option compact_option() {
   return {.name = "compact", .help = "Print JSON on one line"};
+}
+
+Option format_option(std::vector<std::string> formats) {
+  return {"format", Value::choice, "FORMAT", "The report's format", {}, std::move(formats)};
 }
 
 Option output_option() {
@@ -66,6 +71,14 @@ bool wants_json(const Arguments& arguments) {
   return arguments.flag("json") || arguments.flag("compact");
 }
 
+std::string chosen_format(const Arguments& arguments) {
+  const auto format = arguments.text("format");
+  if (!wants_json(arguments)) return format.value_or("text");
+  if (format && format != "json")
+    usage_error("--json and --compact cannot go with --format " + *format);
+  return "json";
+}
+
 bool wants_colour(const Arguments& arguments) {
   return !output_file(arguments) && isatty(STDOUT_FILENO) != 0 && variable("NO_COLOR").empty() &&
          variable("TERM") != "dumb";
@@ -82,6 +95,12 @@ void emit(const Arguments& arguments, std::string_view text) {
 
 void emit_json(const Arguments& arguments, const reports::Json& json) {
   emit(arguments, reports::json_text(json, arguments.flag("compact")));
+}
+
+void tell(std::string_view message) {
+  // With standard error closed too, there is nobody left to tell.
+  [[maybe_unused]] const auto written =
+      write_all(STDERR_FILENO, fmt::format("ferrings: {}\n", reports::printable(message)));
 }
 
 std::string read_input(const std::string& path) {
@@ -113,14 +132,19 @@ FeatureSet disabled_features() {
   return *disabled;
 }
 
+std::string iso_time(int64_t seconds, int64_t milliseconds) {
+  const time_t time = seconds;
+  tm utc{};
+  gmtime_r(&time, &utc);
+  return fmt::format("{:04}-{:02}-{:02}T{:02}:{:02}:{:02}.{:03}Z", utc.tm_year + 1900,
+                     utc.tm_mon + 1, utc.tm_mday, utc.tm_hour, utc.tm_min, utc.tm_sec,
+                     milliseconds);
+}
+
 std::string iso_time_now() {
   timespec now{};
   clock_gettime(CLOCK_REALTIME, &now);
-  tm utc{};
-  gmtime_r(&now.tv_sec, &utc);
-  return fmt::format("{:04}-{:02}-{:02}T{:02}:{:02}:{:02}.{:03}Z", utc.tm_year + 1900,
-                     utc.tm_mon + 1, utc.tm_mday, utc.tm_hour, utc.tm_min, utc.tm_sec,
-                     now.tv_nsec / 1'000'000);
+  return iso_time(now.tv_sec, now.tv_nsec / 1'000'000);
 }
 
 }  // namespace ferrings::cli

@@ -15,6 +15,7 @@ namespace ferrings::cli {
 
 Option json_option();
 Option compact_option();
+Option format_option(std::vector<std::string> formats);
 Option output_option();
 Option advisories_option();
 Option interface_option();
@@ -24,11 +25,15 @@ Option active_option();
 
 // --json, or --compact, which implies it.
 bool wants_json(const Arguments& arguments);
+// From --format and those two; "text" by default.
+std::string chosen_format(const Arguments& arguments);
 // Whether the output goes to a terminal that wants colour.
 bool wants_colour(const Arguments& arguments);
 // To --output, atomically, or else to standard output.
 void emit(const Arguments& arguments, std::string_view text);
 void emit_json(const Arguments& arguments, const reports::Json& json);
+// One line to standard error.
+void tell(std::string_view message);
 
 // At most 16 MiB. "-" is standard input.
 std::string read_input(const std::string& path);
@@ -50,6 +55,7 @@ ZcrxRequest zcrx_request(const Arguments& arguments);
 FeatureSet disabled_features();
 
 // Such as 2026-12-25T06:00:00.000Z.
+std::string iso_time(int64_t seconds, int64_t milliseconds = 0);
 std::string iso_time_now();
 
 }  // namespace ferrings::cli

@@ -1,13 +1,8 @@
-#include <fmt/core.h>
-#include <unistd.h>
-
 #include <csignal>
 
 #include "ferrings/doctor/cli/common.h"
 #include "ferrings/doctor/cli/help.h"
 #include "ferrings/doctor/cli/parser.h"
-#include "ferrings/probe/kernel/file.h"
-#include "ferrings/reports/text.h"
 
 namespace ferrings::cli {
 namespace {
@@ -30,9 +25,7 @@ Exit run(std::vector<std::string> words) {
 }
 
 Exit report(Exit exit, std::string_view message) {
-  // With standard error closed too, there is nobody left to tell.
-  [[maybe_unused]] const auto written =
-      write_all(STDERR_FILENO, fmt::format("ferrings: {}\n", reports::printable(message)));
+  tell(message);
   return exit;
 }
 

@@ -33,7 +33,7 @@ struct Advisory {
   std::optional<KernelVersion> introduced_mainline;
   std::optional<KernelVersion> fixed_mainline;
   std::vector<VersionRange> ranges;
-  bool pinned = false;  // The versions are a local correction, which an import keeps.
+  bool pinned = false;  // An import leaves the record exactly as it is.
   std::string note;
   std::vector<std::string> sources;
 };

@@ -85,7 +85,7 @@ Advisory read_advisory(const Field& field) {
   return advisory;
 }
 
-AdvisoryFile read_file(const Field& root) {
+AdvisoryFile read_advisory_file(const Field& root) {
   root.require_schema_version(kSchemaVersion);
   AdvisoryFile file{.compiled = root.at("compiled").text(), .coverage = root.text_at("coverage")};
   if (!reports::is_date(file.compiled)) root.at("compiled").reject("expected a date, YYYY-MM-DD");
@@ -133,7 +133,7 @@ Json advisory_json(const Advisory& advisory) {
 }  // namespace
 
 reports::Parsed<AdvisoryFile> parse_advisory_file(std::string_view bytes) {
-  return reports::read_json(bytes, read_file);
+  return reports::read_json(bytes, read_advisory_file);
 }
 
 std::string advisory_file_text(const AdvisoryFile& file) {

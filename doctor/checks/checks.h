@@ -1,0 +1,48 @@
+#pragma once
+
+// Pure checks from facts to findings.
+
+#include <span>
+#include <vector>
+
+#include "ferrings/doctor/observation.h"
+#include "ferrings/probe/advisories/advisories.h"
+#include "ferrings/probe/nic/links.h"
+#include "ferrings/reports/finding.h"
+
+namespace ferrings::doctor {
+
+using Findings = std::vector<reports::Finding>;
+
+inline constexpr const char* kRoundTripId = "transport.round-trip";
+inline constexpr const char* kZcrxReadyId = "zcrx.ready";
+inline constexpr const char* kZcrxInterfaceId = "zcrx.interface";
+
+// The round trip, each feature, and whether the features fit the kernel's version.
+Findings check_features(const Observation& seen);
+// Everything that can refuse io_uring, each told apart from the others.
+Findings check_access(const Observation& seen);
+Findings check_limits(const Observation& seen);
+
+struct ZcrxStance {
+  bool required = false;
+  bool risk_accepted = false;
+};
+
+Findings check_advisories(std::span<const Assessment> assessments, const KernelBase& kernel,
+                          const Capabilities& capabilities, ZcrxStance zcrx);
+// Unless ZCRX is required, what stands in its way only warns.
+Findings check_zcrx(const ZcrxFacts& facts, const ZcrxAdvisories& advisories, bool required);
+
+struct PeerRoute {
+  std::string peer;
+  Result<Route> route;
+};
+
+// Whether traffic with the peer crosses this NIC.
+reports::Finding check_route(const PeerRoute& peer, const NicFacts& nic);
+
+// Whether the interface was asked for by name and is not there.
+bool names_missing_interface(const ZcrxFacts& facts);
+
+}  // namespace ferrings::doctor

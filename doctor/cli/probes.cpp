@@ -1,0 +1,149 @@
+// The commands that report without judging the whole host: `capabilities` and `zcrx-probe`.
+
+#include <fmt/core.h>
+
+#include "ferrings/doctor/cli/common.h"
+#include "ferrings/doctor/observe.h"
+#include "ferrings/doctor/report_json.h"
+#include "ferrings/probe/advisories/host.h"
+#include "ferrings/probe/nic/links.h"
+#include "ferrings/reports/text.h"
+
+namespace ferrings::cli {
+namespace {
+
+using reports::Row;
+
+doctor::ProbedHost probe_host(const Arguments& arguments) {
+  doctor::ProbedHost probed{.host = read_host_facts(), .advisories = chosen_advisories(arguments)};
+  probed.capabilities = doctor::probe_in_child(disabled_features());
+  probed.zcrx_advisories =
+      zcrx_advisories(assess_advisories(probed.advisories, identify_kernel(probed.host.kernel)),
+                      zcrx_risk_accepted());
+  return probed;
+}
+
+std::string capabilities_text(const doctor::ProbedHost& probed) {
+  std::vector<Row> rows;
+  for (const std::string& name : feature_names()) {
+    const FeatureResult& result = probed.capabilities[*feature_named(name)];
+    const char* answer = result.support == Support::no ? "no: " : "not tested: ";
+    rows.push_back({name, result.support == Support::yes ? "yes" : answer + result.why.message()});
+  }
+  const bool works = probed.capabilities.has(Feature::io_uring);
+  return fmt::format("ferrings " FERRINGS_VERSION " on Linux {}\n\n{}{}",
+                     reports::printable(probed.host.kernel.release), reports::render_rows(rows),
+                     works ? "" : "\n\"ferrings doctor\" names the cause and the fix.\n");
+}
+
+Exit run_capabilities(const Arguments& arguments) {
+  const doctor::ProbedHost probed = probe_host(arguments);
+  emit(arguments, wants_json(arguments) ? doctor::capabilities_report_json(
+                                              probed, {iso_time_now(), arguments.flag("compact")})
+                                        : capabilities_text(probed));
+  return Exit::success;
+}
+
+std::vector<ZcrxRequest> requests_for(const Arguments& arguments) {
+  const ZcrxRequest request = zcrx_request(arguments);
+  if (!arguments.flag("all")) return {request};
+  if (!request.interface.empty()) usage_error("--all and --interface exclude each other");
+  const auto links = list_links();
+  if (!links) run_error("cannot list the interfaces: " + links.error().message());
+  std::vector<ZcrxRequest> requests(links->size(), request);
+  for (size_t index = 0; index < requests.size(); ++index) {
+    requests[index].interface = (*links)[index].name;
+  }
+  return requests;
+}
+
+std::string zcrx_text(const ZcrxFacts& facts, const ZcrxAdvisories& advisories,
+                      const std::optional<reports::Finding>& route, const Arguments& arguments) {
+  constexpr bool kRequired = true;
+  doctor::Findings findings = doctor::check_zcrx(facts, advisories, kRequired);
+  const bool ready =
+      findings.front().status == reports::Status::pass && !(route && route->is_problem());
+  findings.erase(findings.begin());  // The heading says the same.
+  if (route) findings.push_back(*route);
+  const std::string driver = facts.nic.driver ? ", driver " + facts.nic.driver->name : "";
+  const reports::Report report{
+      .version = FERRINGS_VERSION,
+      .verdict = ready ? "ZCRX is ready" : "ZCRX is not ready",
+      .ready = ready,
+      .summary = {{"Interface",
+                   fmt::format("{}, queue {}{}", facts.nic.name.empty() ? "none" : facts.nic.name,
+                               facts.request.rx_queue, driver)}},
+      .findings = std::move(findings)};
+  return render_text(report, {wants_colour(arguments), !arguments.flag("all")});
+}
+
+// Only the routing table is asked: nothing is sent to the peer.
+doctor::PeerRoute route_to_peer(const std::string& peer) {
+  const auto address = SocketAddress::resolve(peer, 0);
+  if (!address) usage_error("--peer: " + address.error().message());
+  return {peer, route_to(*address)};
+}
+
+Exit run_zcrx_probe(const Arguments& arguments) {
+  const std::vector<ZcrxRequest> requests = requests_for(arguments);
+  std::optional<doctor::PeerRoute> peer;
+  if (const auto name = arguments.text("peer")) {
+    if (arguments.flag("all")) usage_error("--all and --peer exclude each other");
+    peer = route_to_peer(*name);
+  }
+  const doctor::ProbedHost probed = probe_host(arguments);
+  doctor::ZcrxSurvey survey{.all = arguments.flag("all"), .ready = !requests.empty(), .peer = peer};
+  std::vector<std::string> texts;
+  for (const ZcrxRequest& request : requests) {
+    const ZcrxFacts facts = gather_zcrx_facts(request, probed.capabilities, probed.zcrx_advisories);
+    const auto route = peer ? std::optional(doctor::check_route(*peer, facts.nic)) : std::nullopt;
+    survey.ready = survey.ready && zcrx_ready(judge_zcrx(facts, probed.zcrx_advisories)) &&
+                   !(route && route->is_problem());
+    texts.push_back(zcrx_text(facts, probed.zcrx_advisories, route, arguments));
+    survey.interfaces.push_back(facts);
+  }
+  emit(arguments, wants_json(arguments)
+                      ? doctor::zcrx_probe_report_json(probed, survey,
+                                                       {iso_time_now(), arguments.flag("compact")})
+                      : reports::joined(texts, "\n"));
+  return arguments.flag("require-ready") && !survey.ready ? Exit::unmet : Exit::success;
+}
+
+}  // namespace
+
+Command capabilities_command() {
+  return {.name = "capabilities",
+          .aliases = {"caps"},
+          .summary = "Try each io_uring feature (the default command)",
+          .description =
+              "Each feature is used over loopback with the bytes checked, and is yes, "
+              "no or not tested.",
+          .options = {json_option(), compact_option(), output_option()},
+          .run = run_capabilities};
+}
+
+Command zcrx_probe_command() {
+  return {
+      .name = "zcrx-probe",
+      .aliases = {"zcrx"},
+      .summary = "Check whether a NIC's queue is ready for zero-copy receive",
+      .description =
+          "Without --active, nothing on the host changes. With it, the queue is really "
+          "bound and released, unless an advisory blocks that on this kernel.",
+      .options = {interface_option(),
+                  {.name = "all", .help = "Check every interface"},
+                  rx_queue_option(),
+                  rx_buffer_size_option(),
+                  active_option(),
+                  {"peer", Value::text, "HOST", "Also check that the route to HOST uses the NIC"},
+                  {.name = "require-ready", .help = "Exit with 2 unless every one is ready"},
+                  advisories_option(),
+                  json_option(),
+                  compact_option(),
+                  output_option()},
+      .examples = {"ferrings zcrx-probe --all",
+                   "ferrings zcrx-probe -i eth1 --rx-queue 3 --active"},
+      .run = run_zcrx_probe};
+}
+
+}  // namespace ferrings::cli

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <string>
+
+#include "ferrings/probe/kernel/result.h"
+
+namespace ferrings {
+
+struct ChildOutcome {
+  Result<std::string> output;  // ETIMEDOUT if the child had to be killed.
+  int signal = 0;              // The one that ended it, unless that was the timeout's.
+};
+
+// Runs `work` in a forked child, so that a filter which kills, or a kernel which hangs, takes only
+// the child. For a process with one thread. The output is at most 1 MiB.
+ChildOutcome run_in_child(const std::function<std::string()>& work,
+                          std::chrono::milliseconds timeout);
+
+// "SIGSYS" for 31.
+std::string signal_name(int signal);
+
+}  // namespace ferrings

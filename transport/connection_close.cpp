@@ -47,8 +47,10 @@ void Connection::fail(CloseReason reason) {
 
 void Connection::abort(CloseReason reason) {
   if (phase_ == Phase::aborting) return;
-  // The handler has not heard of an accepted connection before it opens.
-  if (phase_ == Phase::identifying || phase_ == Phase::opening) handler_ = nullptr;
+  // Before it opens, nobody knows of an accepted connection unless they gave it a context.
+  if ((phase_ == Phase::identifying || phase_ == Phase::opening) && context == 0) {
+    handler_ = nullptr;
+  }
   if (phase_ < Phase::open) writing_ = Writing::abandoned;
   if (phase_ != Phase::lingering) {
     ++group_.counters().closed_connections;

@@ -8,8 +8,8 @@
 namespace ferrings {
 namespace {
 
-constexpr std::initializer_list<Feature> kEssential = {
-    Feature::io_uring, Feature::accept, Feature::recv, Feature::send, Feature::provided_buffers};
+constexpr std::initializer_list<Feature> kEssential = {Feature::io_uring, Feature::accept,
+                                                       Feature::recv, Feature::send};
 constexpr std::initializer_list<Feature> kEssentialForZcrx = {Feature::defer_taskrun,
                                                               Feature::cqe32};
 
@@ -60,8 +60,8 @@ bool wants_registered_pool(const TransportOptions& options) {
 }  // namespace
 
 FeatureSet features_wanted(const TransportOptions& options, DriverKind driver) {
-  FeatureSet wanted{Feature::multishot_accept, Feature::multishot_recv, Feature::buffer_ring,
-                    Feature::socket_commands, Feature::coop_taskrun};
+  FeatureSet wanted{Feature::multishot_accept, Feature::multishot_recv,  Feature::buffer_ring,
+                    Feature::provided_buffers, Feature::socket_commands, Feature::coop_taskrun};
   for (const Feature feature : kEssential) wanted.add(feature);
   if (driver == DriverKind::threaded) wanted.add(Feature::defer_taskrun);
   if (options.zero_copy_receive) wanted.add(Feature::cqe32);
@@ -78,12 +78,17 @@ Result<Plan> make_plan(const Capabilities& capabilities, const TransportOptions&
                        DriverKind driver) {
   FERRINGS_TRY(validate(options, driver));
   FERRINGS_TRY(require(capabilities, kEssential));
-  if (options.zero_copy_receive) FERRINGS_TRY(require(capabilities, kEssentialForZcrx));
+  if (options.zero_copy_receive) {
+    FERRINGS_TRY(require(capabilities, kEssentialForZcrx));
+  } else if (!capabilities.has(Feature::buffer_ring)) {
+    FERRINGS_TRY(require(capabilities, {Feature::provided_buffers}));
+  }
 
   Plan plan{.options = options, .ring_flags = ring_flags(capabilities, options, driver)};
   plan.multishot_accept = capabilities.has(Feature::multishot_accept);
   plan.multishot_recv = capabilities.has(Feature::multishot_recv);
   plan.buffer_ring = capabilities.has(Feature::buffer_ring) && !options.zero_copy_receive;
+  plan.classic_buffers = capabilities.has(Feature::provided_buffers);
   plan.recv_bundle =
       options.recv_bundle && plan.buffer_ring && capabilities.has(Feature::recv_bundle);
   plan.registered_send =

@@ -14,7 +14,8 @@ struct Plan {
   unsigned ring_flags = 0;  // IORING_SETUP_*.
   bool multishot_accept = false;
   bool multishot_recv = false;
-  bool buffer_ring = false;  // Otherwise classic provided buffers.
+  bool buffer_ring = false;
+  bool classic_buffers = false;  // Whether provided buffers may stand in for the ring.
   bool recv_bundle = false;
   bool registered_send = false;
   ZeroCopySend zero_copy_send = ZeroCopySend::off;

@@ -180,8 +180,13 @@ Result<std::unique_ptr<ReceiveSource>> make_provided_buffers(Loop& loop, Plan& p
   FERRINGS_TRY(group);
 
   if (plan.buffer_ring) {
-    if (auto ring = register_ring(loop, count, *group)) {
+    auto ring = register_ring(loop, count, *group);
+    if (ring) {
       return std::make_unique<BufferRing>(loop, plan, std::move(*memory), *group, std::move(*ring));
+    }
+    if (!plan.classic_buffers) {
+      loop.resources().release_buffer_group(*group);
+      return std::unexpected(ring.error());
     }
     plan.buffer_ring = plan.recv_bundle = false;
   }

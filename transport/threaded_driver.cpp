@@ -44,6 +44,7 @@ Result<std::unique_ptr<ThreadedDriver>> ThreadedDriver::start(const Plan& plan) 
   if (!wake_up) return errno_failure("eventfd");
   auto driver = std::make_unique<ThreadedDriver>(std::move(wake_up));
 
+  // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): the thread takes it over.
   std::promise<Result<>> promise;
   auto started = promise.get_future();
   auto body = [&plan, self = driver.get(), promise = std::move(promise)]() mutable {

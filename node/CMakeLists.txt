@@ -1,0 +1,28 @@
+find_path(NODE_ADDON_API_DIR napi.h REQUIRED NO_DEFAULT_PATH NO_CMAKE_FIND_ROOT_PATH
+  PATHS "${PROJECT_SOURCE_DIR}/node_modules/node-addon-api")
+find_path(NODE_API_DIR node_api.h REQUIRED NO_DEFAULT_PATH NO_CMAKE_FIND_ROOT_PATH
+  PATHS "${PROJECT_SOURCE_DIR}/node_modules/node-api-headers/include")
+
+# Node itself provides the Node-API and libuv symbols when it loads the addon.
+ferrings_library(
+  SOURCES
+    native/bridge.cpp
+    native/endpoint.cpp
+    native/engine_binding.cpp
+    native/inline_engine.cpp
+    native/js_port.cpp
+    native/settings.cpp
+    native/stream_handler.cpp
+    native/threaded_engine.cpp
+    native/values.cpp
+  PUBLIC ferrings::transport)
+target_include_directories(ferrings_node SYSTEM PUBLIC ${NODE_ADDON_API_DIR} ${NODE_API_DIR})
+target_compile_definitions(ferrings_node PUBLIC
+  NAPI_VERSION=8 NAPI_CPP_EXCEPTIONS NODE_API_SWALLOW_UNTHROWABLE_EXCEPTIONS)
+
+add_library(ferrings_addon MODULE native/addon.cpp)
+target_link_libraries(ferrings_addon PRIVATE ferrings::node)
+# nodelete: libuv calls back into the addon to finish closing handles after a worker has unloaded it.
+target_link_options(ferrings_addon PRIVATE LINKER:-z,nodelete LINKER:--exclude-libs,ALL)
+set_target_properties(ferrings_addon PROPERTIES
+  OUTPUT_NAME ferrings PREFIX "" SUFFIX .node LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")

@@ -1,0 +1,24 @@
+#include <napi.h>
+
+#include "ferrings/node/native/engine_binding.h"
+#include "ferrings/probe/capabilities_json.h"
+
+namespace ferrings::addon {
+namespace {
+
+Napi::Value capabilities(const Napi::CallbackInfo& info) {
+  return Napi::String::New(info.Env(), capabilities_json_text());
+}
+
+// Loading makes no io_uring call: a seccomp filter may kill the process for one.
+Napi::Object initialise(Napi::Env env, Napi::Object exports) {
+  exports.Set("NativeEngine", EngineBinding::define(env));
+  exports.Set("capabilities", Napi::Function::New<capabilities>(env));
+  return exports;
+}
+
+}  // namespace
+
+NODE_API_MODULE(ferrings, initialise)
+
+}  // namespace ferrings::addon

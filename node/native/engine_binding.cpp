@@ -1,0 +1,202 @@
+#include "ferrings/node/native/engine_binding.h"
+
+#include "ferrings/node/native/endpoint.h"
+#include "ferrings/node/native/values.h"
+#include "ferrings/transport/sockets.h"
+
+namespace ferrings::addon {
+
+Napi::Function EngineBinding::define(Napi::Env env) {
+  return DefineClass(
+      env, "NativeEngine",
+      {InstanceMethod<&EngineBinding::wake>("wake"), InstanceMethod<&EngineBinding::flush>("flush"),
+       InstanceMethod<&EngineBinding::keep_alive>("keepAlive"),
+       InstanceMethod<&EngineBinding::locate>("locate"),
+       InstanceMethod<&EngineBinding::send_the_rest>("sendTheRest"),
+       InstanceMethod<&EngineBinding::close>("close"),
+       InstanceMethod<&EngineBinding::open_endpoint>("openEndpoint"),
+       InstanceMethod<&EngineBinding::listen>("listen"),
+       InstanceMethod<&EngineBinding::finish>("finish"),
+       InstanceMethod<&EngineBinding::stop>("stop"),
+       InstanceMethod<&EngineBinding::release_endpoint>("releaseEndpoint"),
+       InstanceMethod<&EngineBinding::endpoint_info>("endpointInfo"),
+       InstanceMethod<&EngineBinding::connect>("connect"),
+       InstanceMethod<&EngineBinding::adopt>("adopt"),
+       InstanceMethod<&EngineBinding::accept>("accept"),
+       InstanceMethod<&EngineBinding::local_address>("localAddress"),
+       InstanceMethod<&EngineBinding::buffered_bytes>("bufferedBytes"),
+       InstanceMethod<&EngineBinding::set_option>("setOption")});
+}
+
+EngineBinding::EngineBinding(Info info) : ObjectWrap(info), port_(info[0].As<Napi::Object>()) {
+  const Settings settings = read_settings(info[1].As<Napi::Object>());
+  const Plan plan = unwrap(Env(), plan_for(settings));
+  engine_ =
+      unwrap(Env(), settings.driver == DriverKind::threaded ? Engine::make_threaded(port_, plan)
+                                                            : Engine::make_inline(port_, plan));
+  // The hook runs while Buffers that the kernel is sending from still exist.
+  napi_add_env_cleanup_hook(Env(), on_environment_end, this);
+}
+
+EngineBinding::~EngineBinding() {
+  if (engine_) napi_remove_env_cleanup_hook(Env(), on_environment_end, this);
+}
+
+void EngineBinding::on_environment_end(void* self) {
+  static_cast<EngineBinding*>(self)->engine_.reset();
+}
+
+void EngineBinding::close(Info /*info*/) {
+  if (!engine_) return;
+  napi_remove_env_cleanup_hook(Env(), on_environment_end, this);
+  engine_.reset();
+  port_.let_go();
+}
+
+Engine& EngineBinding::engine() {
+  if (!engine_) throw to_js(Env(), Error{EBADF, "engine", "it is closed"});
+  return *engine_;
+}
+
+template <typename Task>
+auto EngineBinding::with_bridge(Task task) {
+  std::optional<std::invoke_result_t<Task, Bridge&>> result;
+  engine().call([&](Bridge& bridge) { result = task(bridge); });
+  return unwrap(Env(), std::move(*result));
+}
+
+template <typename Task>
+auto EngineBinding::with_endpoint(const Napi::Value& id, Task task) {
+  using Returned = std::invoke_result_t<Task, Bridge&, Server&>;
+  return with_bridge([&task, id = to_uint32(id)](Bridge& bridge) {
+    const auto server = bridge.endpoint(id);
+    if constexpr (std::is_void_v<Returned>) {
+      if (server) task(bridge, **server);
+      return Result<>();
+    } else {
+      return server ? task(bridge, **server) : Returned(std::unexpected(server.error()));
+    }
+  });
+}
+
+template <typename Task>
+auto EngineBinding::with_connection(const Napi::Value& channel, Task task) {
+  using Returned = std::invoke_result_t<Task, Connection&>;
+  return with_bridge([&task, index = to_uint32(channel)](Bridge& bridge) -> Returned {
+    const auto connection = bridge.connection(index);
+    FERRINGS_TRY(connection);
+    return task(**connection);
+  });
+}
+
+void EngineBinding::wake(Info /*info*/) {
+  engine().wake();
+}
+
+void EngineBinding::flush(Info /*info*/) {
+  engine().flush();
+}
+
+void EngineBinding::keep_alive(Info info) {
+  engine().keep_alive(info[0].ToBoolean());
+}
+
+void EngineBinding::locate(Info info) {
+  const uint64_t address = reinterpret_cast<uintptr_t>(info[0].As<Napi::Uint8Array>().Data());
+  port_.state().address_low = static_cast<uint32_t>(address);
+  port_.state().address_high = static_cast<uint32_t>(address >> 32);
+}
+
+void EngineBinding::send_the_rest(Info /*info*/) {
+  engine().call([](Bridge& bridge) { bridge.send_the_rest(); });
+}
+
+void EngineBinding::open_endpoint(Info info) {
+  const uint32_t id = to_uint32(info[0]);
+  const Settings settings = read_settings(info[1].As<Napi::Object>());
+  const Plan plan = unwrap(Env(), plan_for(settings));
+  with_bridge([&](Bridge& bridge) { return addon::open_endpoint(bridge, id, plan, settings); });
+}
+
+Napi::Value EngineBinding::listen(Info info) {
+  const ListenOptions options = read_listen_options(info[2].As<Napi::Object>());
+  if (info[1].IsNumber()) {
+    const int fd = info[1].As<Napi::Number>().Int32Value();
+    return to_js(Env(), with_endpoint(info[0], [&](Bridge&, Server& server) {
+                   return listen_on_descriptor(server, fd, options);
+                 }));
+  }
+  const SocketAddress address = read_address(info[1].As<Napi::Object>());
+  return to_js(Env(), with_endpoint(info[0], [&](Bridge&, Server& server) {
+                 return server.listen(address, options);
+               }));
+}
+
+void EngineBinding::finish(Info info) {
+  with_endpoint(info[0], [](Bridge& bridge, Server& server) {
+    server.finish();
+    // So that idle peers see the end even if JavaScript now blocks.
+    bridge.loop().turn(KernelQueue::Wait::no);
+  });
+}
+
+void EngineBinding::stop(Info info) {
+  with_endpoint(info[0], [](Bridge&, Server& server) { server.stop(); });
+  engine().end_thread();
+}
+
+void EngineBinding::release_endpoint(Info info) {
+  engine().call([id = to_uint32(info[0])](Bridge& bridge) { bridge.remove_endpoint(id); });
+}
+
+Napi::Value EngineBinding::endpoint_info(Info info) {
+  using Snapshot = std::pair<Plan, Counters>;
+  const auto [plan, counters] = with_endpoint(info[0], [](Bridge&, Server& server) {
+    return Result<Snapshot>({server.group().plan(), server.group().counters()});
+  });
+  return to_js(Env(), plan, counters);
+}
+
+Napi::Value EngineBinding::connect(Info info) {
+  const SocketAddress remote = read_address(info[1].As<Napi::Object>());
+  std::optional<SocketAddress> local;
+  if (info[2].IsObject()) local = read_address(info[2].As<Napi::Object>());
+  return Napi::Number::New(Env(), with_endpoint(info[0], [&](Bridge& bridge, Server& server) {
+                             return addon::connect(bridge, server, remote, local);
+                           }));
+}
+
+Napi::Value EngineBinding::adopt(Info info) {
+  const int fd = info[1].As<Napi::Number>().Int32Value();
+  return Napi::Number::New(Env(), with_endpoint(info[0], [fd](Bridge& bridge, Server& server) {
+                             return adopt_as_channel(bridge, server, fd);
+                           }));
+}
+
+void EngineBinding::accept(Info info) {
+  const int fd = info[1].As<Napi::Number>().Int32Value();
+  with_endpoint(info[0], [fd](Bridge&, Server& server) { return adopt_as_accepted(server, fd); });
+}
+
+Napi::Value EngineBinding::local_address(Info info) {
+  return to_js(Env(), with_connection(info[0], [](Connection& connection) {
+                 return SocketAddress::local_of(connection.fd());
+               }));
+}
+
+Napi::Value EngineBinding::buffered_bytes(Info info) {
+  return Napi::Number::New(
+      Env(), with_connection(info[0], [](Connection& connection) {
+        return Result<double>(static_cast<double>(connection.buffered_bytes()));
+      }));
+}
+
+void EngineBinding::set_option(Info info) {
+  const SocketOption option = read_socket_option(info[1].As<Napi::String>());
+  const int value = info[2].As<Napi::Number>().Int32Value();
+  with_connection(info[0], [=](Connection& connection) {
+    return set_socket_option(connection.fd(), option.level, option.name, value);
+  });
+}
+
+}  // namespace ferrings::addon

@@ -1,0 +1,43 @@
+#include "ferrings/node/native/settings.h"
+
+#include <map>
+#include <mutex>
+
+namespace ferrings::addon {
+namespace {
+
+// Keeps only probes that proved all they tried. A failure may be passing, as when descriptors ran
+// out, and trying again takes a few milliseconds.
+Capabilities probe_once(const FeatureSet& wanted, const FeatureSet& disabled) {
+  struct Cache {
+    std::mutex mutex;
+    std::map<std::string, Capabilities> proved;
+  };
+  static auto& cache = *new Cache;  // Never freed: workers may use it while the process exits.
+
+  std::string key;
+  for (size_t index = 0; index < kFeatureCount; ++index) {
+    const auto feature = static_cast<Feature>(index);
+    key += disabled.contains(feature) ? 'd' : (wanted.contains(feature) ? 'w' : '-');
+  }
+  const std::scoped_lock lock(cache.mutex);
+  if (const auto found = cache.proved.find(key); found != cache.proved.end()) return found->second;
+
+  Capabilities host = probe_capabilities(wanted, disabled);
+  for (size_t index = 0; index < kFeatureCount; ++index) {
+    const auto feature = static_cast<Feature>(index);
+    if (key[index] == 'w' && !host.has(feature) && !host[feature].disabled) return host;
+  }
+  return cache.proved[key] = host;
+}
+
+}  // namespace
+
+Result<Plan> plan_for(const Settings& settings) {
+  const auto disabled = parse_feature_list(settings.disabled_features);
+  if (!disabled) return failure("FERRINGS_DISABLE", EINVAL, disabled.error().detail);
+  const FeatureSet wanted = features_wanted(settings.transport, settings.driver);
+  return make_plan(probe_once(wanted, *disabled), settings.transport, settings.driver);
+}
+
+}  // namespace ferrings::addon

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string>
+
+#include "ferrings/transport/plan.h"
+
+namespace ferrings::addon {
+
+enum class HandlerKind : uint8_t { stream, echo, fixed_http };
+
+struct ZcrxSettings {
+  std::string interface_name;  // Empty selects the default.
+  uint32_t rx_queue = 0;
+  uint32_t rx_buffer_size = 0;
+};
+
+// An endpoint's options, which JavaScript has validated.
+struct Settings {
+  HandlerKind handler = HandlerKind::stream;
+  DriverKind driver = DriverKind::inline_polled;
+  TransportOptions transport;
+  ZcrxSettings zcrx;
+  // FERRINGS_DISABLE. JavaScript reads it, since a worker has an environment of its own.
+  std::string disabled_features;
+  uint32_t event_capacity = 0;
+  bool keep_alive = false;
+  std::string response_body;
+};
+
+// Probes what the settings need, once for each process, and plans.
+Result<Plan> plan_for(const Settings& settings);
+
+}  // namespace ferrings::addon

@@ -1,0 +1,207 @@
+import { EventEmitter } from 'node:events';
+import type net from 'node:net';
+
+import type { Channel } from '../engine/channel';
+import type { Endpoint } from '../engine/endpoint';
+import { reportUncaught, show } from '../errors';
+import { engineOrReason } from '../fallback';
+import { type FallbackOptions, type Settings, type TcpServerOptions, toSettings } from '../options';
+import type { Activity, ServerInfo } from '../server-info';
+import { AcceptedOptions } from '../socket/socket';
+import { listenNow } from './listen';
+import { NodeListener } from './node-listener';
+
+export interface TransportOptions extends TcpServerOptions, FallbackOptions {}
+
+export interface ListenOptions extends Omit<TransportOptions, 'port' | 'backlog'> {
+  port?: number | string;
+  backlog?: number | string;
+}
+
+type OnListening = (info: ServerInfo) => void;
+
+const STOP_GRACE_MS = 400;
+
+export function checkPlainObject(value: unknown, name: string): void {
+  const prototype: unknown = typeof value === 'object' && value && Object.getPrototypeOf(value);
+  if (value !== null && (prototype === null || prototype === Object.prototype)) return;
+  throw new TypeError(`${name} must be a plain object. Received ${show(value)}`);
+}
+
+export function checkListener(value: unknown, name: string): void {
+  if (value === undefined || typeof value === 'function') return;
+  throw new TypeError(`${name} must be a function. Received ${show(value)}`);
+}
+
+/** Closes a socket that is not the ring's, giving what it still has to send the stop grace. */
+export function closeWithGrace(socket: net.Socket): void {
+  socket.destroySoon();
+  const timer = setTimeout(() => socket.destroy(), STOP_GRACE_MS).unref();
+  socket.once('finish', () => clearTimeout(timer));
+}
+
+function toInteger(value: unknown, name: string, least: number, most: number): number {
+  const number = typeof value === 'string' && /^\s*\d+\s*$/.test(value) ? Number(value) : value;
+  const message = `${name} must be an integer from ${least} to ${most}. Received ${show(value)}`;
+  if (typeof number !== 'number' && typeof number !== 'string') throw new TypeError(message);
+  if (typeof number === 'string' || !Number.isInteger(number) || number < least || number > most) {
+    throw new RangeError(message);
+  }
+  return number;
+}
+
+/** `([port[, host][, backlog]][, callback])` or `(options[, callback])`. */
+function readListenArguments(given: unknown[]): [TransportOptions, OnListening | undefined] {
+  const list = [...given];
+  while (list.length > 0 && list.at(-1) === undefined) list.pop();
+  const callback = typeof list.at(-1) === 'function' ? (list.pop() as OnListening) : undefined;
+  const [first, second, third] = list;
+  let options: Record<string, unknown>;
+  if (typeof first === 'object' && first !== null) {
+    checkPlainObject(first, 'The listen options');
+    checkListener(second, 'The listen callback');
+    options = { ...first };
+  } else if (typeof second === 'number') {
+    options = { port: first, backlog: second };
+  } else {
+    options = { port: first, host: second, backlog: third };
+  }
+  for (const [name, value] of Object.entries(options)) {
+    if (value === undefined || value === null) delete options[name];
+  }
+  if ('port' in options) options.port = toInteger(options.port, 'port', 0, 65535);
+  if ('backlog' in options) options.backlog = toInteger(options.backlog, 'backlog', 1, 2 ** 31 - 1);
+  return [options, callback];
+}
+
+/** The lifecycle that the TCP and TLS facades share. Unlike Node's, it is synchronous. */
+export abstract class TransportServer<Connection> extends EventEmitter {
+  /** Why the server runs on node:net. Undefined while it does not. */
+  fallbackReason: string | undefined;
+
+  readonly #options: TransportOptions;
+  #listener: Endpoint | NodeListener | undefined;
+  #referenced = true;
+
+  /** @internal */
+  constructor(options: TransportOptions) {
+    super();
+    this.#options = { ...options };
+  }
+
+  /** @internal Called before each start. Returns whether its sockets stay open after a FIN. */
+  protected abstract prepare(settings: Settings): boolean;
+  /** @internal */
+  protected abstract acceptChannel(channel: Channel, options: AcceptedOptions): void;
+  /** @internal */
+  protected abstract acceptNodeSocket(socket: net.Socket): void;
+  /** @internal Closes the connections and the listener. Returns the events that are due. */
+  protected abstract shutDown(listener: Endpoint | NodeListener): (() => void)[];
+  /** @internal Counters that the facade itself keeps. */
+  protected refusals(): Activity {
+    return {};
+  }
+
+  abstract connections(): Connection[];
+
+  get listening(): boolean {
+    return this.#listener !== undefined;
+  }
+
+  listen(options?: ListenOptions, callback?: OnListening): this;
+  listen(port?: number | string, callback?: OnListening): this;
+  listen(port: number | string, hostOrBacklog?: string | number, callback?: OnListening): this;
+  listen(
+    port: number | string,
+    host?: string,
+    backlog?: number | string,
+    callback?: OnListening,
+  ): this;
+  listen(callback: OnListening): this;
+  listen(...list: unknown[]): this {
+    this.#start(...readListenArguments(list));
+    return this;
+  }
+
+  start(options?: ListenOptions, callback?: OnListening): ServerInfo;
+  start(callback: OnListening): ServerInfo;
+  start(...list: unknown[]): ServerInfo {
+    return this.#start(...readListenArguments(list));
+  }
+
+  #start(options: TransportOptions, callback: OnListening | undefined): ServerInfo {
+    if (this.#listener) throw new Error('The server is already listening');
+    const all = { ...this.#options, ...options };
+    const settings = toSettings(all, undefined, ['responseBody', 'keepAlive']);
+    const engine = engineOrReason(settings);
+    const allowHalfOpen = this.prepare(settings);
+    if (typeof engine === 'string') {
+      const accept = (socket: net.Socket): void => this.acceptNodeSocket(socket);
+      this.#listener = new NodeListener(settings, allowHalfOpen, accept);
+    } else {
+      const socketOptions = new AcceptedOptions({ allowHalfOpen }, settings.tcpNoDelay);
+      this.#listener = listenNow(engine, settings, {
+        onConnection: (channel) => this.acceptChannel(channel, socketOptions),
+      });
+    }
+    this.fallbackReason = typeof engine === 'string' ? engine : undefined;
+    this.#listener.setReferenced(this.#referenced);
+
+    const info = this.#listener.info();
+    callback?.(info);
+    this.emit('listening', info);
+    return info;
+  }
+
+  /** Closes every connection. What was written to them gets up to 400 ms to leave. */
+  close(callback?: () => void): this {
+    checkListener(callback, 'The close callback');
+    const listener = this.#listener;
+    if (listener === undefined) {
+      callback?.();
+      return this;
+    }
+    this.#listener = undefined;
+    const errors: unknown[] = [];
+    for (const step of [...this.shutDown(listener), callback, () => this.emit('close')]) {
+      try {
+        step?.();
+      } catch (error) {
+        errors.push(error);
+      }
+    }
+    errors.slice(1).forEach(reportUncaught);
+    if (errors.length > 0) throw errors[0];
+    return this;
+  }
+
+  stop(): void {
+    this.close();
+  }
+
+  info(): ServerInfo | null {
+    return this.#listener?.info(this.refusals()) ?? null;
+  }
+
+  address(): net.AddressInfo | null {
+    return this.#listener ? ({ ...this.#listener.address } as net.AddressInfo) : null;
+  }
+
+  getConnections(callback: (error: Error | null, count: number) => void): this {
+    checkListener(callback ?? null, 'The getConnections callback');
+    process.nextTick(callback, null, this.connections().length);
+    return this;
+  }
+
+  ref(): this {
+    this.#listener?.setReferenced(true);
+    this.#referenced = true;
+    return this;
+  }
+
+  unref(): this {
+    this.#referenced = false;
+    this.#listener?.setReferenced(false);
+    return this;
+  }
+}

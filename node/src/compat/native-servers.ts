@@ -1,0 +1,61 @@
+import { type Endpoint, engineFor } from '../engine/endpoint';
+import { HandlerKind } from '../engine/protocol';
+import {
+  type EchoServerOptions,
+  type HttpServerOptions,
+  type OptionName,
+  type Settings,
+  toSettings,
+} from '../options';
+import type { Activity, ServerInfo } from '../server-info';
+import { invalidArgument, listenNow } from './listen';
+
+const NO_JAVASCRIPT_QUEUES = { commandQueueCapacity: 0, eventQueueCapacity: 0, eventBatchSize: 0 };
+const NO_SEND_QUEUE = { sendQueueCapacity: 0, sendBufferCount: 0, sendBufferSize: 0 };
+
+/** A server that answers on its own thread, without JavaScript. It does not keep the process alive. */
+abstract class NativeServer {
+  #endpoint: Endpoint | undefined;
+  readonly #settings: Settings;
+  readonly #unused: Activity;
+
+  /** @internal */
+  constructor(settings: Settings, unused: Activity) {
+    this.#settings = settings;
+    this.#unused = unused;
+  }
+
+  /** The server is listening when this returns. */
+  start(): ServerInfo {
+    if (this.#endpoint) throw invalidArgument('The server is already running');
+    const settings = this.#settings;
+    this.#endpoint = listenNow(engineFor(settings), settings, { onConnection() {} });
+    this.#endpoint.setReferenced(false);
+    return this.#endpoint.info(this.#unused);
+  }
+
+  /** Gives pending sends up to 400 ms. */
+  stop(): void {
+    this.#endpoint?.stop();
+    this.#endpoint = undefined;
+  }
+
+  info(): ServerInfo | null {
+    return this.#endpoint?.info(this.#unused) ?? null;
+  }
+}
+
+/** Sends back what it receives. */
+export class UringTcpEchoServer extends NativeServer {
+  constructor(options?: EchoServerOptions | null) {
+    super(toSettings(options, HandlerKind.Echo, ['responseBody']), NO_JAVASCRIPT_QUEUES);
+  }
+}
+
+/** Answers every HTTP request with `responseBody`. */
+export class UringHttpServer extends NativeServer {
+  constructor(options?: HttpServerOptions | null) {
+    const unused = { ...NO_JAVASCRIPT_QUEUES, ...NO_SEND_QUEUE };
+    super(toSettings(options, HandlerKind.FixedHttp, Object.keys(unused) as OptionName[]), unused);
+  }
+}

@@ -1,0 +1,120 @@
+import { spawnSync } from 'node:child_process';
+import net from 'node:net';
+
+import { listenError } from '../errors';
+import { NodeTraffic } from '../fallback';
+import type { Settings } from '../options';
+import { type Activity, type ServerInfo, serverInfo } from '../server-info';
+import { hostNotFound } from './listen';
+
+interface TcpHandle {
+  listen(backlog: number): number;
+  close(): void;
+}
+type CreateHandle = (
+  address: string,
+  port: number,
+  family: number,
+  fd: undefined,
+  flags: number,
+) => TcpHandle | number;
+
+const FLAG_REUSE_PORT = 2;
+const ENOTSUP = -95;
+const LOOKUP_TIMEOUT_MS = 30_000;
+
+/** The facades listen synchronously, and Node resolves names only asynchronously. */
+function resolveNow(host: string): string {
+  if (net.isIP(host)) return host;
+  if (host === '0') return '0.0.0.0';
+  if (host === 'localhost') return '127.0.0.1';
+  const script =
+    "require('dns').lookup(process.env.HOST_TO_RESOLVE, { verbatim: false }, " +
+    "(error, address) => process.stdout.write(error ? '' : address))";
+  const { stdout } = spawnSync(process.execPath, ['-e', script], {
+    env: { ...process.env, NODE_OPTIONS: '', HOST_TO_RESOLVE: host },
+    encoding: 'utf8',
+    timeout: LOOKUP_TIMEOUT_MS,
+  });
+  if (!net.isIP(stdout ?? '')) throw hostNotFound(host);
+  return stdout;
+}
+
+function supportsReusePort(): boolean {
+  const [major, minor] = process.versions.uv.split('.').map(Number);
+  return major > 1 || minor >= 49;
+}
+
+/** net.Server reports a busy port only on a later tick. Its handle says so at once. */
+function listeningHandle({ host, port, backlog, reusePort }: Settings): TcpHandle {
+  if (reusePort && !supportsReusePort()) throw listenError(ENOTSUP, host, port);
+  const address = resolveNow(host);
+  const create = (net as unknown as { _createServerHandle: CreateHandle })._createServerHandle;
+  const handle = create(
+    address,
+    port,
+    net.isIP(address),
+    undefined,
+    reusePort ? FLAG_REUSE_PORT : 0,
+  );
+  if (typeof handle === 'number') throw listenError(handle, host, port);
+  const errno = handle.listen(backlog);
+  if (errno === 0) return handle;
+  handle.close();
+  throw listenError(errno, host, port);
+}
+
+/** Serves a facade through node:net. It is listening once constructed. */
+export class NodeListener {
+  readonly address: net.AddressInfo;
+  readonly #server: net.Server;
+  readonly #traffic = new NodeTraffic();
+
+  constructor(
+    private readonly settings: Settings,
+    allowHalfOpen: boolean,
+    onSocket: (socket: net.Socket) => void,
+  ) {
+    const handle = listeningHandle(settings);
+    this.#server = net.createServer({ allowHalfOpen, noDelay: settings.tcpNoDelay }, (socket) => {
+      this.#traffic.track(socket);
+      if (settings.idleTimeoutMs > 0) this.#closeWhenIdle(socket);
+      onSocket(socket);
+    });
+    if (settings.maxConnections > 0) this.#server.maxConnections = settings.maxConnections;
+    this.#server.on('drop', () => this.#traffic.rejected++);
+    this.#server.on('error', () => {}); // A failed accept. As on the ring, the next one is tried.
+    this.#server.listen(handle, settings.backlog);
+    this.address = this.#server.address() as net.AddressInfo;
+  }
+
+  #closeWhenIdle(socket: net.Socket): void {
+    const ms = Math.min(this.settings.idleTimeoutMs, 2 ** 31 - 1);
+    socket.setTimeout(ms).on('timeout', () => {
+      if (socket.timeout !== ms) return; // The program has set a timeout of its own.
+      if (socket.writableLength > 0 || socket.isPaused()) {
+        socket.setTimeout(ms);
+        return;
+      }
+      this.#traffic.idleTimeouts++;
+      socket.destroy();
+    });
+  }
+
+  info(more: Activity = {}): ServerInfo {
+    return serverInfo('node', this.address, this.settings, {
+      ...this.#traffic.activity(),
+      ...more,
+    });
+  }
+
+  setReferenced(referenced: boolean): void {
+    if (referenced) this.#server.ref();
+    else this.#server.unref();
+  }
+
+  /** Frees the address. Open connections live on. */
+  close(): void {
+    this.#server.close();
+  }
+}

@@ -1,0 +1,238 @@
+import { AsyncResource } from 'node:async_hooks';
+
+import type { Channel } from '../engine/channel';
+import { type Endpoint, engineFor } from '../engine/endpoint';
+import { reportUncaught, show, withCode } from '../errors';
+import { type Settings, type TcpServerOptions, toSettings } from '../options';
+import type { ServerInfo } from '../server-info';
+import { checkSendList, invalidArgument, listenNow } from './listen';
+import { RawConnection, type RawHost, type TcpEvent } from './raw-connection';
+
+export interface TcpSend {
+  connectionId: number;
+  data: Uint8Array;
+}
+
+const LARGEST_ID = 0xffff_ffff;
+
+function checkId(id: number): void {
+  if (id >>> 0 === id) return;
+  throw invalidArgument(`A connection id is an integer from 0 to ${LARGEST_ID}, not ${show(id)}`);
+}
+
+function checkData(data: unknown): void {
+  if (data instanceof Uint8Array) return;
+  throw withCode(new TypeError(`The data must be a Buffer, not ${show(data)}`), 'InvalidArg');
+}
+
+function checkCallback(callback: unknown): void {
+  if (typeof callback === 'function') return;
+  throw withCode(new TypeError(`A callback is required, not ${show(callback)}`), 'InvalidArg');
+}
+
+/** One run of a UringTcpServer, from start to stop. */
+class Run implements RawHost {
+  readonly endpoint: Endpoint;
+  readonly connections = new Map<number, RawConnection>();
+  commandQueueDrops = 0;
+  sendQueueDrops = 0;
+
+  readonly #scope = new AsyncResource('FERRINGS_EVENTS');
+  readonly #tasks: (() => void)[] = [];
+  #batch: TcpEvent[] = [];
+  #flushIsDue = false;
+  #stopped = false;
+  #lastId = 0;
+  #commands = 0;
+  #commandsSince = -1;
+
+  constructor(
+    readonly settings: Settings,
+    /** One for start(), whose callback is wrapped. */
+    private readonly batchSize: number,
+    private readonly callback: (events: TcpEvent[]) => void,
+  ) {
+    this.endpoint = listenNow(engineFor(settings), settings, this);
+  }
+
+  onConnection(channel: Channel): void {
+    do this.#lastId = (this.#lastId % LARGEST_ID) + 1;
+    while (this.connections.has(this.#lastId));
+    const connection = new RawConnection(this.#lastId, channel, this);
+    this.connections.set(connection.id, connection);
+    this.emit(connection.connectEvent());
+  }
+
+  forget(id: number): void {
+    this.connections.delete(id);
+  }
+
+  emit(event: TcpEvent): void {
+    if (this.#batch.push(event) >= this.batchSize) this.#deliver();
+    else this.#flushLater();
+  }
+
+  afterEvents(task: () => void): void {
+    this.#tasks.push(task);
+    this.#flushLater();
+  }
+
+  #flushLater(): void {
+    if (this.#flushIsDue) return;
+    this.#flushIsDue = true;
+    process.nextTick(() => {
+      this.#flushIsDue = false;
+      if (this.#batch.length > 0) this.#deliver();
+      for (const task of this.#tasks.splice(0)) task();
+    });
+  }
+
+  #deliver(): void {
+    const batch = this.#batch;
+    this.#batch = [];
+    if (this.#stopped) return;
+    try {
+      this.#scope.runInAsyncScope(this.callback, undefined, batch);
+    } catch (error) {
+      reportUncaught(error);
+    }
+  }
+
+  /** Counts one command against those that the loop has not picked up yet. */
+  takeCommand(): boolean {
+    const { flushes } = this.endpoint.engine;
+    if (flushes !== this.#commandsSince) this.#commands = 0;
+    this.#commandsSince = flushes;
+    if (this.#commands < this.settings.commandQueueCapacity) {
+      this.#commands++;
+      return true;
+    }
+    this.commandQueueDrops++;
+    return false;
+  }
+
+  stop(): void {
+    this.#stopped = true;
+    for (const connection of this.connections.values()) connection.close();
+    this.endpoint.stop();
+  }
+}
+
+/** A TCP server without streams: events come to one callback, and sends name a connection by id. */
+export class UringTcpServer {
+  readonly #settings: Settings;
+  #run: Run | undefined;
+
+  constructor(options?: TcpServerOptions | null) {
+    this.#settings = toSettings(options, undefined, ['responseBody', 'keepAlive']);
+  }
+
+  /** The server is listening when this returns. */
+  start(callback: (event: TcpEvent) => void): ServerInfo {
+    checkCallback(callback);
+    return this.#start(1, (events) => callback(events[0]));
+  }
+
+  /** The same, with up to `eventBatchSize` events a call. */
+  startBatch(callback: (events: TcpEvent[]) => void): ServerInfo {
+    checkCallback(callback);
+    return this.#start(this.#settings.eventBatchSize, callback);
+  }
+
+  #start(batchSize: number, callback: (events: TcpEvent[]) => void): ServerInfo {
+    if (this.#run) throw invalidArgument('The server is already running');
+    this.#run = new Run(this.#settings, batchSize, callback);
+    return this.#run.endpoint.info();
+  }
+
+  /** No event follows. Pending sends get up to 400 ms. */
+  stop(): void {
+    this.#run?.stop();
+    this.#run = undefined;
+  }
+
+  info(): ServerInfo | null {
+    if (!this.#run) return null;
+    const { endpoint, commandQueueDrops, sendQueueDrops } = this.#run;
+    return endpoint.info({ commandQueueDrops, sendQueueDrops });
+  }
+
+  /** Copies `data`. On `false` nothing was taken, and a `drain` event follows unless stopped. */
+  send(connectionId: number, data: Uint8Array): boolean {
+    return this.#sendOne(connectionId, data, false);
+  }
+
+  sendAndClose(connectionId: number, data: Uint8Array): boolean {
+    return this.#sendOne(connectionId, data, true);
+  }
+
+  /** Takes the whole list or nothing. */
+  sendBatch(sends: readonly TcpSend[]): boolean {
+    return this.#sendMany(sends, false);
+  }
+
+  sendBatchAndClose(sends: readonly TcpSend[]): boolean {
+    return this.#sendMany(sends, true);
+  }
+
+  /** Closes after the queued sends. */
+  closeConnection(connectionId: number): boolean {
+    this.#find(connectionId)?.close();
+    return this.#run !== undefined;
+  }
+
+  /** Stops `data` events, and makes the peer wait. */
+  pause(connectionId: number): boolean {
+    this.#find(connectionId)?.pause();
+    return this.#run !== undefined;
+  }
+
+  resume(connectionId: number): boolean {
+    this.#find(connectionId)?.resume();
+    return this.#run !== undefined;
+  }
+
+  #find(connectionId: number): RawConnection | undefined {
+    checkId(connectionId);
+    return this.#run?.connections.get(connectionId);
+  }
+
+  #sendOne(connectionId: number, data: Uint8Array, close: boolean): boolean {
+    const connection = this.#find(connectionId);
+    checkData(data);
+    const run = this.#run;
+    if (!run || !connection) return run !== undefined;
+    const hasRoom = connection.hasRoomFor(1);
+    if (!hasRoom) run.sendQueueDrops++;
+    if (!hasRoom || !run.takeCommand()) {
+      connection.expectDrain();
+      return false;
+    }
+    connection.send(data, close);
+    if (close) connection.close();
+    return true;
+  }
+
+  #sendMany(sends: readonly TcpSend[], close: boolean): boolean {
+    checkSendList(sends);
+    const counts = new Map<RawConnection, number>();
+    for (const send of sends) {
+      const connection = this.#find(send?.connectionId);
+      checkData(send.data);
+      if (connection) counts.set(connection, (counts.get(connection) ?? 0) + 1);
+    }
+    const run = this.#run;
+    if (!run || counts.size === 0) return run !== undefined;
+
+    const full = [...counts.keys()].filter((each) => !each.hasRoomFor(counts.get(each) ?? 0));
+    if (full.length > 0) run.sendQueueDrops++;
+    if (full.length > 0 || !run.takeCommand()) {
+      for (const connection of full.length > 0 ? full : counts.keys()) connection.expectDrain();
+      return false;
+    }
+    for (const { connectionId, data } of sends)
+      run.connections.get(connectionId)?.send(data, close);
+    if (close) for (const connection of counts.keys()) connection.close();
+    return true;
+  }
+}

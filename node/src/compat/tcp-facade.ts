@@ -1,0 +1,170 @@
+import type net from 'node:net';
+
+import type { Channel } from '../engine/channel';
+import { Endpoint } from '../engine/endpoint';
+import { show } from '../errors';
+import type { Settings } from '../options';
+import type { Activity } from '../server-info';
+import type { AcceptedOptions } from '../socket/socket';
+import { IoUringTcpConnection, Membership, membership } from './connection';
+import {
+  checkListener,
+  checkPlainObject,
+  closeWithGrace,
+  type TransportOptions,
+  TransportServer,
+} from './facade';
+import { checkSendList, MOST_WAITING_BYTES } from './listen';
+import type { NodeListener } from './node-listener';
+
+/** Names its target by exactly one of `connection` and `connectionId`. */
+export interface ConnectionSend {
+  connection?: IoUringTcpConnection;
+  connectionId?: number;
+  data: string | Uint8Array;
+}
+
+type OnConnection = (connection: IoUringTcpConnection) => void;
+
+const LARGEST_ID = 0xffff_ffff;
+
+/**
+ * Emits `listening(info)`, `connection(connection)`, `data(connection, chunk)`,
+ * `connectionClose(connection)` and `close`.
+ */
+export class IoUringTcpTransportServer extends TransportServer<IoUringTcpConnection> {
+  #members = new Map<number, IoUringTcpConnection>();
+  #lastId = 0;
+  #allowHalfOpen = false;
+  #sendQueueCapacity = 0;
+  #sendQueueDrops = 0;
+
+  constructor(onConnection?: OnConnection);
+  constructor(options?: TransportOptions, onConnection?: OnConnection);
+  constructor(options: TransportOptions | OnConnection = {}, onConnection?: OnConnection) {
+    if (typeof options === 'function') [options, onConnection] = [{}, options];
+    checkPlainObject(options, 'The options');
+    checkListener(onConnection, 'The connection listener');
+    super(options);
+    if (onConnection) this.on('connection', onConnection);
+  }
+
+  connections(): IoUringTcpConnection[] {
+    return [...this.#members.values()];
+  }
+
+  /** Takes the whole list or nothing: a destroyed target, or one with a full queue, refuses it. */
+  sendBatch(sends: readonly ConnectionSend[]): boolean {
+    return this.#send(sends) !== undefined;
+  }
+
+  sendBatchAndClose(sends: readonly ConnectionSend[]): boolean {
+    const targets = this.#send(sends);
+    for (const connection of new Set(targets)) connection?.end();
+    return targets !== undefined;
+  }
+
+  /** Returns the targets, or undefined if it refuses. An unknown id is no target and no error. */
+  #send(sends: readonly ConnectionSend[]): (IoUringTcpConnection | undefined)[] | undefined {
+    checkSendList(sends);
+    const targets = sends.map((send) => this.#targetOf(send));
+    if (!this.listening || targets.some((target) => target?.writable === false)) return undefined;
+    if ([...new Set(targets)].some((target) => target && this.#isFull(target))) {
+      this.#sendQueueDrops++;
+      return undefined;
+    }
+    // A copy, since the caller is free to reuse its bytes, and a stream may send them later.
+    sends.forEach(({ data }, index) => targets[index]?.write(Buffer.from(data)));
+    return targets;
+  }
+
+  #isFull(connection: IoUringTcpConnection): boolean {
+    if (!connection.writableNeedDrain) return false;
+    const { writableBuffer } = connection as unknown as { writableBuffer: unknown[] };
+    const messages = writableBuffer.length + 1;
+    return messages >= this.#sendQueueCapacity || connection.writableLength >= MOST_WAITING_BYTES;
+  }
+
+  #targetOf(send: ConnectionSend): IoUringTcpConnection | undefined {
+    const { connection, connectionId, data } = (send as ConnectionSend | null) ?? {};
+    if (typeof data !== 'string' && !(data instanceof Uint8Array)) {
+      throw new TypeError(`data must be a string, Buffer or Uint8Array. Received ${show(data)}`);
+    }
+    if ((connection === undefined) === (connectionId === undefined)) {
+      throw new TypeError('A send needs exactly one of connection and connectionId');
+    }
+    if (connectionId === undefined) {
+      if (connection?.[membership]?.server === this) return connection;
+      throw new TypeError('connection must be a connection of this server');
+    }
+    if (connectionId >>> 0 === connectionId) return this.#members.get(connectionId);
+    const Kind = typeof connectionId === 'number' ? RangeError : TypeError;
+    const expected = `an integer from 0 to ${LARGEST_ID}`;
+    throw new Kind(`connectionId must be ${expected}. Received ${show(connectionId)}`);
+  }
+
+  /** @internal */
+  protected prepare(settings: Settings): boolean {
+    this.#members = new Map();
+    this.#lastId = this.#sendQueueDrops = 0;
+    this.#allowHalfOpen = settings.allowHalfOpen;
+    this.#sendQueueCapacity = settings.sendQueueCapacity;
+    return true; // Without the option, a connection ends itself after the reply grace.
+  }
+
+  /** @internal */
+  protected acceptChannel(channel: Channel, options: AcceptedOptions): void {
+    this.#admit(new IoUringTcpConnection(options, channel, this.#newMembership()));
+  }
+
+  /** @internal */
+  protected acceptNodeSocket(socket: net.Socket): void {
+    this.#admit(IoUringTcpConnection.fromNodeSocket(socket, this.#newMembership()));
+  }
+
+  #newMembership(): Membership {
+    do this.#lastId = (this.#lastId % LARGEST_ID) + 1;
+    while (this.#members.has(this.#lastId));
+    return new Membership(this.#lastId, this, this.#members, this.#allowHalfOpen);
+  }
+
+  #admit(connection: IoUringTcpConnection): void {
+    this.#members.set(connection.id, connection);
+    connection.server = this;
+    if (this.listenerCount('data') > 0) connection.resume();
+    this.emit('connection', connection);
+  }
+
+  /** @internal */
+  protected shutDown(listener: Endpoint | NodeListener): (() => void)[] {
+    const connections = this.connections();
+    if (listener instanceof Endpoint) {
+      for (const connection of connections) connection.destroyGracefully();
+      listener.stop();
+    } else {
+      for (const connection of connections) {
+        if (connection.writableLength === 0) connection.destroy();
+        else closeWithGrace(connection);
+      }
+      listener.close();
+    }
+    return connections.map((connection) => () => connection.emit('close', false));
+  }
+
+  /** @internal */
+  protected override refusals(): Activity {
+    return { sendQueueDrops: this.#sendQueueDrops };
+  }
+}
+
+export function createTcpServer(onConnection?: OnConnection): IoUringTcpTransportServer;
+export function createTcpServer(
+  options?: TransportOptions,
+  onConnection?: OnConnection,
+): IoUringTcpTransportServer;
+export function createTcpServer(
+  options?: TransportOptions | OnConnection,
+  onConnection?: OnConnection,
+): IoUringTcpTransportServer {
+  return new IoUringTcpTransportServer(options as TransportOptions, onConnection);
+}

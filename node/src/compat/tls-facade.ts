@@ -1,0 +1,126 @@
+import type net from 'node:net';
+import tls from 'node:tls';
+
+import { completeTlsSockets, transportOf } from '../drop-in/tls-socket';
+import type { Channel } from '../engine/channel';
+import type { Endpoint } from '../engine/endpoint';
+import { OPTION_NAMES, type Settings } from '../options';
+import { type AcceptedOptions, Socket } from '../socket/socket';
+import {
+  checkListener,
+  checkPlainObject,
+  closeWithGrace,
+  type TransportOptions,
+  TransportServer,
+} from './facade';
+import type { NodeListener } from './node-listener';
+
+/** TCP options may stand at the top level, under `tcp` or under `transport`; the later wins. */
+export interface TlsTransportOptions extends tls.TlsOptions, TransportOptions {
+  tcp?: TransportOptions;
+  transport?: TransportOptions;
+}
+
+type OnSecureConnection = (socket: tls.TLSSocket) => void;
+
+/** node:tls reads a handshake timeout of 0 as its default, so "never" is the longest timer. */
+const NEVER_MS = 2 ** 31 - 1;
+
+function splitOptions(options: TlsTransportOptions): [TransportOptions, tls.TlsOptions] {
+  checkPlainObject(options, 'The options');
+  const { tcp = {}, transport = {}, ...rest } = options;
+  checkPlainObject(tcp, 'options.tcp');
+  checkPlainObject(transport, 'options.transport');
+  const isTcp = ([name]: [string, unknown]): boolean => (OPTION_NAMES as string[]).includes(name);
+  const entries = Object.entries(rest);
+  const secure: tls.TlsOptions = Object.fromEntries(entries.filter((entry) => !isTcp(entry)));
+  if (secure.handshakeTimeout === 0) secure.handshakeTimeout = NEVER_MS;
+  return [{ ...Object.fromEntries(entries.filter(isTcp)), ...tcp, ...transport }, secure];
+}
+
+/**
+ * Emits `listening(info)`, `secureConnection(socket)`, `tlsClientError(error, socket)` before a
+ * handshake ends, `clientError(error, socket)` after it, and `close`.
+ */
+export class IoUringTlsTransportServer extends TransportServer<tls.TLSSocket> {
+  /** Does the TLS work on the sockets that it is handed. It never listens. */
+  readonly #tls: tls.Server;
+  readonly #handshaking = new Set<net.Socket>();
+  readonly #secure = new Set<tls.TLSSocket>();
+
+  constructor(onSecureConnection?: OnSecureConnection);
+  constructor(options?: TlsTransportOptions, onSecureConnection?: OnSecureConnection);
+  constructor(
+    options: TlsTransportOptions | OnSecureConnection = {},
+    onSecure?: OnSecureConnection,
+  ) {
+    if (typeof options === 'function') [options, onSecure] = [{}, options];
+    const [tcpOptions, tlsOptions] = splitOptions(options);
+    checkListener(onSecure, 'The secure connection listener');
+    super(tcpOptions);
+    this.#tls = tls.createServer(tlsOptions, (socket) => this.#admit(socket));
+    this.#tls.on('tlsClientError', (error, socket) => {
+      // node:tls leaves the socket open after a handshake timeout.
+      process.nextTick(() => socket.destroy());
+      if (this.listening) this.emit('tlsClientError', error, socket);
+    });
+    completeTlsSockets(this.#tls);
+    if (onSecure) this.on('secureConnection', onSecure);
+  }
+
+  /** Those whose handshake has ended. */
+  connections(): tls.TLSSocket[] {
+    return [...this.#secure];
+  }
+
+  /** Replaces the key and certificate for the connections to come. */
+  setSecureContext(options: tls.SecureContextOptions): void {
+    this.#tls.setSecureContext(options);
+  }
+
+  #admit(socket: tls.TLSSocket & { _parent?: net.Socket }): void {
+    this.#handshaking.delete(transportOf(socket) ?? socket._parent ?? socket);
+    this.#secure.add(socket);
+    socket.on('close', () => this.#secure.delete(socket));
+    socket.on('error', (error) => this.emit('clientError', error, socket));
+    this.emit('secureConnection', socket);
+  }
+
+  /** @internal */
+  protected prepare(settings: Settings): boolean {
+    return settings.allowHalfOpen;
+  }
+
+  /** @internal */
+  protected acceptChannel(channel: Channel, options: AcceptedOptions): void {
+    this.acceptNodeSocket(new Socket(options, channel));
+  }
+
+  /** @internal */
+  protected acceptNodeSocket(socket: net.Socket): void {
+    this.#handshaking.add(socket);
+    socket.on('close', () => this.#handshaking.delete(socket));
+    this.#tls.emit('connection', socket);
+  }
+
+  /** @internal */
+  protected shutDown(listener: Endpoint | NodeListener): (() => void)[] {
+    listener.close();
+    for (const socket of this.#handshaking) socket.destroy();
+    for (const socket of this.#secure) closeWithGrace(socket);
+    this.#secure.clear();
+    return [];
+  }
+}
+
+export function createTlsServer(onSecureConnection?: OnSecureConnection): IoUringTlsTransportServer;
+export function createTlsServer(
+  options?: TlsTransportOptions,
+  onSecureConnection?: OnSecureConnection,
+): IoUringTlsTransportServer;
+export function createTlsServer(
+  options?: TlsTransportOptions | OnSecureConnection,
+  onSecureConnection?: OnSecureConnection,
+): IoUringTlsTransportServer {
+  return new IoUringTlsTransportServer(options as TlsTransportOptions, onSecureConnection);
+}

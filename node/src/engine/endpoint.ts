@@ -1,0 +1,124 @@
+import { AsyncResource } from 'node:async_hooks';
+
+import type { SystemError } from '../errors';
+import { invalidOption, type Settings } from '../options';
+import { type Activity, type ServerInfo, serverInfo } from '../server-info';
+import type { BoundAddress, NativeAddress, NativeListenOptions } from './binding';
+import { Channel } from './channel';
+import { Engine } from './engine';
+
+export interface EndpointOwner {
+  onConnection(channel: Channel): void;
+  onAcceptError?(error: SystemError): void;
+}
+
+let lastId = 0;
+
+const newSocketScope = (): AsyncResource => new AsyncResource('FERRINGS_SOCKET');
+
+/** The engine for these settings. Throws where the addon or io_uring is not to be had. */
+export function engineFor(settings: Settings): Engine {
+  try {
+    return Engine.for(settings);
+  } catch (error) {
+    const { syscall, message } = error as SystemError;
+    throw syscall === 'FERRINGS_DISABLE' ? invalidOption(message) : error;
+  }
+}
+
+/** Connections that share buffers and counters: those of one server, or the outbound ones. */
+export class Endpoint {
+  /** As bound, while listening. */
+  address: BoundAddress | undefined;
+
+  readonly #id = ++lastId;
+  readonly #scope = new AsyncResource('FERRINGS_SERVER');
+  #referenced = true;
+  #holding = false;
+
+  constructor(
+    readonly engine: Engine,
+    readonly settings: Settings,
+    readonly owner: EndpointOwner,
+  ) {
+    engine.use(1);
+    try {
+      engine.native.openEndpoint(this.#id, settings);
+    } catch (error) {
+      engine.use(-1);
+      throw error;
+    }
+    engine.endpoints.set(this.#id, this);
+  }
+
+  listen(on: NativeAddress | number, options: NativeListenOptions = this.settings): BoundAddress {
+    this.address = this.engine.native.listen(this.#id, on, options);
+    this.#updateHold();
+    return this.address;
+  }
+
+  /** Takes a duplicate of a socket that someone else accepted. */
+  accept(fd: number): void {
+    this.engine.native.accept(this.#id, fd);
+  }
+
+  connect(remote: NativeAddress, local?: NativeAddress): Channel {
+    const index = this.engine.native.connect(this.#id, remote, local);
+    return new Channel(this.engine, index, newSocketScope());
+  }
+
+  /** Takes over a connected socket. */
+  adopt(fd: number): Channel {
+    return new Channel(this.engine, this.engine.native.adopt(this.#id, fd), newSocketScope());
+  }
+
+  /** Each connection starts from the context in which its server began to listen. */
+  connectionScope(): AsyncResource {
+    return this.#scope.runInAsyncScope(newSocketScope);
+  }
+
+  reportAcceptError(error: SystemError): void {
+    this.#scope.runInAsyncScope(() => this.owner.onAcceptError?.(error));
+  }
+
+  activity(): Activity {
+    return this.engine.native.endpointInfo(this.#id);
+  }
+
+  info(more: Activity = {}): ServerInfo {
+    return serverInfo('io_uring', this.address ?? {}, this.settings, {
+      ...this.activity(),
+      ...more,
+    });
+  }
+
+  setReferenced(referenced: boolean): void {
+    this.#referenced = referenced;
+    this.#updateHold();
+  }
+
+  /** Frees the address at once. Open connections live on. */
+  close(): void {
+    if (!this.engine.endpoints.delete(this.#id)) return;
+    this.engine.native.releaseEndpoint(this.#id);
+    this.address = undefined;
+    this.#updateHold();
+    this.engine.use(-1);
+  }
+
+  /**
+   * Also closes every connection, giving pending sends 400 ms. A threaded server waits for that
+   * here, so that its ring, and with it a ZCRX queue, is free for the next start.
+   */
+  stop(): void {
+    if (this.engine.threaded) this.engine.native.stop(this.#id);
+    else this.engine.native.finish(this.#id);
+    this.close();
+  }
+
+  #updateHold(): void {
+    const holding = this.#referenced && this.address !== undefined;
+    if (holding !== this.#holding) this.engine.hold(holding ? 1 : -1);
+    this.#holding = holding;
+  }
+}

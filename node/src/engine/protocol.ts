@@ -1,0 +1,63 @@
+// What crosses between JavaScript and the loop. node/native/protocol.h is the other half of this
+// file, and says what the words of each message mean.
+
+export const MESSAGE_WORDS = 5;
+
+export const enum Event {
+  Accepted,
+  Connected,
+  PeerHost,
+  Data,
+  End,
+  Sent,
+  Shutdown,
+  Closed,
+  AcceptError,
+}
+
+export const enum Command {
+  Write,
+  WriteBorrowed,
+  Watch,
+  Pause,
+  Resume,
+  End,
+  Close,
+  Destroy,
+  Reset,
+  Release,
+}
+
+export const enum PeerKind {
+  None,
+  IPv4,
+  IPv4Mapped,
+  IPv6,
+}
+
+export const enum CloseCause {
+  Requested,
+  Idle,
+  Connect,
+  Read,
+  Write,
+  Shutdown,
+}
+
+export const enum HandlerKind {
+  Stream,
+  Echo,
+  FixedHttp,
+}
+
+/** Indexes into the shared state. */
+export const enum State {
+  CommandCount,
+  PayloadBytes,
+  Awake,
+  Flushes,
+  EventsLeft,
+  AddressLow,
+  AddressHigh,
+  Words,
+}

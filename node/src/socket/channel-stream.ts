@@ -1,0 +1,298 @@
+import { Duplex, type DuplexOptions } from 'node:stream';
+
+import { type Channel, LONGEST_COPY } from '../engine/channel';
+import { Command } from '../engine/protocol';
+import { type SystemError, systemError, withCode } from '../errors';
+
+type Callback = (error?: Error | null) => void;
+type Chunk = string | Uint8Array;
+interface Piece {
+  chunk: Chunk;
+  encoding: BufferEncoding | 'buffer';
+}
+export type CloseCommand = Command.Close | Command.Destroy | Command.Reset;
+
+/** Writes without a callback skip the stream's queue until this much is unconfirmed. */
+const DIRECT_WINDOW_BYTES = 64 * 1024;
+/** More corked pieces than this are joined first, which bounds the native outbox. */
+const MOST_PIECES = 1024;
+const ECANCELED = -125;
+
+export const socketClosed = (): Error =>
+  withCode(new Error('Socket is closed'), 'ERR_SOCKET_CLOSED');
+
+const textEncoding = ({ encoding }: Piece): BufferEncoding | undefined =>
+  encoding === 'buffer' ? undefined : encoding;
+
+const byteLength = (piece: Piece): number => Buffer.byteLength(piece.chunk, textEncoding(piece));
+
+function toBytes(piece: Piece): Uint8Array {
+  const { chunk } = piece;
+  return typeof chunk === 'string' ? Buffer.from(chunk, textEncoding(piece)) : chunk;
+}
+
+/**
+ * The byte-moving half of a Socket: a Duplex over a channel. A write's callback runs once the kernel
+ * has its bytes.
+ */
+export abstract class ChannelStream extends Duplex {
+  /** Whether connect() was called and has not finished. */
+  connecting = false;
+
+  /** @internal */
+  protected channel: Channel | undefined;
+  /** @internal */
+  protected closeCommand: CloseCommand = Command.Destroy;
+
+  #bytesRead = 0;
+  #bytesDispatched = 0;
+  #early: Piece[] | undefined; // Written while connecting.
+  #writeCallback: Callback | undefined;
+  #finalCallback: Callback | undefined;
+  #encoding: BufferEncoding | undefined;
+  #handedOver = 0; // Of the stream's own queue.
+  #closeIsDue = false;
+  #hadError = false;
+
+  /** @internal */
+  constructor(options: DuplexOptions) {
+    super(options);
+    this.#encoding = options.defaultEncoding;
+  }
+
+  /** @internal */
+  protected abstract noteActivity(): void;
+
+  get bytesRead(): number {
+    return this.#bytesRead;
+  }
+
+  /** Includes what is still queued. */
+  get bytesWritten(): number {
+    if (!(#bytesDispatched in this)) return undefined as never; // Read on the prototype.
+    if (this.writableLength === 0) return this.#bytesDispatched;
+    const queued = [...(this.#early ?? []), ...this.#queued()];
+    return queued.reduce((sum, piece) => sum + byteLength(piece), this.#bytesDispatched);
+  }
+
+  #queued(): Piece[] {
+    const { writableBuffer } = this as unknown as { writableBuffer: Piece[] };
+    return writableBuffer.slice(this.#handedOver);
+  }
+
+  /** @internal */
+  protected attach(channel: Channel): void {
+    this.channel = channel;
+    this.connecting = false;
+    channel.owner = this;
+    const early = this.#early;
+    this.#early = undefined;
+    if (early !== undefined) this.#send(channel, early);
+    if (this.#finalCallback !== undefined) channel.end();
+  }
+
+  /** @internal Makes a destroyed stream usable again, as a second connect() does. */
+  protected revive(): void {
+    (this as unknown as { _undestroy(): void })._undestroy();
+    if (this.channel !== undefined) this.channel.owner = {};
+    this.channel = this.#writeCallback = this.#finalCallback = undefined;
+    this.closeCommand = Command.Destroy;
+    this.#bytesRead = this.#bytesDispatched = this.#handedOver = 0;
+    this.#closeIsDue = false;
+  }
+
+  // ---- Reading ----
+
+  /** @internal */
+  protected countRead(chunk: Buffer): void {
+    this.#bytesRead += chunk.length;
+    this.noteActivity();
+  }
+
+  /** @internal */
+  onData(chunk: Buffer): void {
+    this.countRead(chunk);
+    // What push() would do for a flowing reader, without the tick that it schedules for each chunk.
+    if (
+      this.readableFlowing === true &&
+      this.readableLength === 0 &&
+      this.readableEncoding === null &&
+      this.listenerCount('data') > 0
+    ) {
+      this.emit('data', chunk);
+    } else if (!this.push(chunk)) {
+      this.channel?.pause();
+    }
+  }
+
+  /** @internal */
+  onEnd(): void {
+    this.push(null);
+    this.read(0); // So that 'end' comes even if nobody reads.
+  }
+
+  override _read(): void {
+    this.channel?.resume();
+  }
+
+  // ---- Writing ----
+
+  override write(chunk: Chunk, callback?: Callback): boolean;
+  override write(chunk: Chunk, encoding?: BufferEncoding, callback?: Callback): boolean;
+  override write(chunk: Chunk, encoding?: BufferEncoding | Callback, callback?: Callback): boolean {
+    if (encoding === undefined && callback === undefined && this.#writeDirectly(chunk)) return true;
+    if (this.writableEnded && this.readableEnded && !this.allowHalfOpen) {
+      return this.#refuseAfterFin(typeof encoding === 'function' ? encoding : callback);
+    }
+    return super.write(chunk, encoding as BufferEncoding, callback);
+  }
+
+  override end(callback?: () => void): this;
+  override end(chunk: Chunk, callback?: () => void): this;
+  override end(chunk: Chunk, encoding?: BufferEncoding, callback?: () => void): this;
+  override end(chunk?: unknown, encoding?: unknown, callback?: () => void): this {
+    if (typeof encoding !== 'string' && this.#writeDirectly(chunk)) chunk = null;
+    return super.end(chunk, encoding as BufferEncoding, callback);
+  }
+
+  override setDefaultEncoding(encoding: BufferEncoding): this {
+    super.setDefaultEncoding(encoding);
+    this.#encoding = encoding;
+    return this;
+  }
+
+  /** Nobody waits for such a write, so it needs neither the stream's queue nor a confirmation. */
+  #writeDirectly(chunk: unknown): boolean {
+    const channel = this.channel;
+    if (
+      channel === undefined ||
+      (typeof chunk !== 'string' && !(chunk instanceof Uint8Array)) ||
+      chunk.length > LONGEST_COPY ||
+      chunk.length >= this.writableHighWaterMark ||
+      channel.unconfirmedBytes >= DIRECT_WINDOW_BYTES ||
+      this.writableLength !== 0 ||
+      this.writableCorked !== 0 ||
+      !this.writable
+    ) {
+      return false;
+    }
+    this.#bytesDispatched += channel.write(chunk, this.#encoding);
+    this.noteActivity();
+    return true;
+  }
+
+  #refuseAfterFin(callback: Callback | undefined): false {
+    const error = withCode(new Error('This socket has been ended by the other party'), 'EPIPE');
+    if (typeof callback === 'function') process.nextTick(callback, error);
+    this.destroy(error);
+    return false;
+  }
+
+  override _write(chunk: Chunk, encoding: BufferEncoding, callback: Callback): void {
+    this._writev([{ chunk, encoding }], callback);
+  }
+
+  override _writev(pieces: Piece[], callback: Callback): void {
+    if (this.channel === undefined && !this.connecting) {
+      callback(socketClosed());
+      return;
+    }
+    this.#writeCallback = callback;
+    if (this.channel === undefined) this.#early = pieces;
+    else this.#send(this.channel, pieces);
+  }
+
+  #send(channel: Channel, pieces: Piece[]): void {
+    if (pieces.length > MOST_PIECES) {
+      this.#bytesDispatched += channel.write(Buffer.concat(pieces.map(toBytes)));
+    } else {
+      for (const piece of pieces) {
+        this.#bytesDispatched += channel.write(piece.chunk, textEncoding(piece));
+      }
+    }
+    this.noteActivity();
+    channel.watch();
+  }
+
+  /** @internal */
+  onSent(): void {
+    const callback = this.#writeCallback;
+    if (callback === undefined) return;
+    if (this.channel !== undefined && this.channel.unconfirmedBytes > 0) {
+      this.channel.watch();
+      return;
+    }
+    this.#writeCallback = undefined;
+    this.noteActivity();
+    callback();
+  }
+
+  override _final(callback: Callback): void {
+    if (this.channel === undefined && !this.connecting) {
+      callback();
+      return;
+    }
+    this.#finalCallback = callback;
+    this.channel?.end();
+  }
+
+  /** @internal */
+  onShutdown(): void {
+    const callback = this.#finalCallback;
+    this.#finalCallback = undefined;
+    callback?.();
+  }
+
+  // ---- Closing ----
+
+  /**
+   * @internal node:net would have sent the writes that wait here behind an unconfirmed one, so they
+   * get their chance before the end.
+   */
+  onProcessExit(): void {
+    if (this.channel === undefined || this.writableLength === 0 || this.writableCorked > 0) return;
+    const pieces = this.#queued();
+    this.#handedOver += pieces.length;
+    this.#send(this.channel, pieces);
+  }
+
+  override _destroy(error: Error | null, callback: Callback): void {
+    const channel = this.channel;
+    this.#hadError = Boolean(error);
+    this.#closeIsDue = channel !== undefined && !channel.closing;
+    if (this.#closeIsDue) {
+      this.onProcessExit();
+      channel?.close(this.closeCommand);
+      callback(error);
+      return;
+    }
+    callback(error);
+    process.nextTick(() => {
+      if (this.destroyed) this.#failPendingWrite(error);
+      this.emit('close', Boolean(error));
+    });
+  }
+
+  /** @internal */
+  onClosed(error: SystemError | undefined): void {
+    if (!this.destroyed) {
+      this.destroy(error);
+    } else if (this.#closeIsDue) {
+      this.#failPendingWrite(error);
+      // After the ticks in which the stream fails its other writes.
+      process.nextTick(() => this.emit('close', this.#hadError));
+    }
+  }
+
+  #failPendingWrite(error: Error | null | undefined): void {
+    const callback = this.#writeCallback;
+    this.#writeCallback = undefined;
+    if (callback !== undefined && this.#early !== undefined) {
+      this.#early = undefined;
+      const message = 'Socket closed before the connection was established';
+      callback(withCode(new Error(message), 'ERR_SOCKET_CLOSED_BEFORE_CONNECTION'));
+    } else {
+      callback?.(error ?? systemError(ECANCELED, 'write'));
+    }
+  }
+}

@@ -1,0 +1,33 @@
+/**
+ * The timer behind socket.setTimeout(). node:http switches it off and on for every request, so it is
+ * kept and restarted rather than made anew.
+ */
+export class InactivityTimer {
+  #timer: NodeJS.Timeout | undefined;
+  #ms = 0;
+  #enabled = false;
+
+  constructor(private readonly onExpiry: () => void) {}
+
+  /** Zero switches it off. */
+  set(ms: number): void {
+    this.#enabled = ms > 0;
+    if (ms === 0 || ms === this.#ms) {
+      this.restart();
+      return;
+    }
+    clearTimeout(this.#timer);
+    this.#ms = ms;
+    this.#timer = setTimeout(() => this.#enabled && this.onExpiry(), ms).unref();
+  }
+
+  restart(): void {
+    if (this.#enabled) this.#timer?.refresh();
+  }
+
+  clear(): void {
+    clearTimeout(this.#timer);
+    this.#ms = 0;
+    this.#enabled = false;
+  }
+}

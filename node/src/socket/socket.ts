@@ -1,0 +1,397 @@
+import diagnostics from 'node:diagnostics_channel';
+import { fstatSync } from 'node:fs';
+import net from 'node:net';
+import { addAbortSignal, type DuplexOptions } from 'node:stream';
+
+import type { BoundAddress } from '../engine/binding';
+import type { Channel } from '../engine/channel';
+import { Command } from '../engine/protocol';
+import { systemError, withCode } from '../errors';
+import { checkInteger, checkType, rejectObjectMode, toDuration, wrongType } from './arguments';
+import { BufferReader } from './buffer-reader';
+import { ChannelStream, socketClosed } from './channel-stream';
+import { type ConnectOptions, Dialer } from './dialer';
+import { InactivityTimer } from './inactivity-timer';
+import { outboundEndpoint, outboundFallsBack } from './outbound';
+import { SocketTuning } from './tuning';
+
+export interface SocketOptions
+  extends net.SocketConstructorOpts, Pick<DuplexOptions, 'highWaterMark' | 'defaultEncoding'> {
+  onread?: net.OnReadOpts;
+  noDelay?: boolean;
+  keepAlive?: boolean;
+  keepAliveInitialDelay?: number;
+  blockList?: net.BlockList;
+}
+
+/** @internal A server's connection count, as net.Server keeps it. */
+export interface CountingServer {
+  _connections: number;
+  _emitCloseIfDrained(): void;
+}
+
+const STREAM_OPTIONS = { emitClose: false, autoDestroy: true, decodeStrings: false };
+const EISCONN = -106;
+const EALREADY = -114;
+const clientSockets = diagnostics.channel('net.client.socket');
+
+/** @internal What a server makes its sockets with. Made once, it skips the argument checks. */
+export class AcceptedOptions {
+  readonly stream: DuplexOptions;
+
+  constructor(
+    options: Pick<DuplexOptions, 'allowHalfOpen' | 'highWaterMark'>,
+    /** Whether TCP_NODELAY is inherited from the listener. */
+    readonly noDelay: boolean,
+  ) {
+    this.stream = { ...options, ...STREAM_OPTIONS };
+  }
+}
+
+/** Whether only node:net can serve these options: on a pipe or one of its handles, or in fallback. */
+function needsNodeSocket(options: SocketOptions): boolean {
+  if ('handle' in options && options.handle) return true;
+  if (outboundFallsBack()) return true;
+  if (options.fd === undefined) return false;
+  checkInteger(options.fd, 'fd', 0);
+  // Standard streams are shared with other code, and must not be closed with the socket.
+  return options.fd <= 2 || !fstatSync(options.fd).isSocket();
+}
+
+/** Makes a net.Socket. A subclass of ours becomes one of net.Socket, so that its methods work. */
+function constructNodeSocket(options: SocketOptions, Class: typeof Socket): Socket {
+  if (Class === Socket) return new net.Socket(options) as unknown as Socket;
+  let prototype: object | null = Class.prototype;
+  while (prototype !== null && Object.getPrototypeOf(prototype) !== Socket.prototype) {
+    prototype = Object.getPrototypeOf(prototype) as object | null;
+  }
+  if (prototype !== null) Object.setPrototypeOf(prototype, net.Socket.prototype);
+  return Reflect.construct(net.Socket, [options], Class) as unknown as Socket;
+}
+
+function toOptions(given: SocketOptions | number | null | undefined): SocketOptions {
+  const options = typeof given === 'number' ? { fd: given } : { ...given };
+  rejectObjectMode(options);
+  const { keepAliveInitialDelay, blockList } = options;
+  if (keepAliveInitialDelay !== undefined) {
+    checkType(keepAliveInitialDelay, 'options.keepAliveInitialDelay', 'number');
+  }
+  if (blockList && !(blockList instanceof net.BlockList)) {
+    throw wrongType('options.blockList', 'an instance of net.BlockList', blockList);
+  }
+  return options;
+}
+
+function streamOptions(options: SocketOptions): DuplexOptions {
+  // Not the signal: an aborted one would destroy the stream before the socket's fields exist.
+  const allowHalfOpen = Boolean(options.allowHalfOpen);
+  return { ...options, allowHalfOpen, signal: undefined, ...STREAM_OPTIONS };
+}
+
+/** `(options)`, `(path)` or `(port[, host])`, each with an optional listener last. */
+export function readConnectArguments(list: unknown[]): [ConnectOptions, (() => void) | undefined] {
+  const [first, second] = list;
+  const last = list.at(-1);
+  const listener = typeof last === 'function' ? (last as () => void) : undefined;
+  if (typeof first === 'object' && first !== null) return [first, listener];
+  if (typeof first === 'string' && !(Number(first) >= 0)) return [{ path: first }, listener];
+  const host = typeof second === 'string' ? { host: second } : {};
+  return [{ port: first as number, ...host }, listener];
+}
+
+/** A TCP or Unix connection on the ring, with the interface of net.Socket. */
+export class Socket extends ChannelStream {
+  declare autoSelectFamilyAttemptedAddresses: string[];
+  declare timeout?: number;
+  /** The server that accepted this connection. */
+  server: object | null = null;
+  /** @internal Set while the server counts this connection. */
+  _server: CountingServer | null = null;
+
+  #dialer: Dialer | undefined;
+  #reader: BufferReader | undefined;
+  #timer: InactivityTimer | undefined;
+  #tuning: SocketTuning | undefined;
+  #peer: net.AddressInfo | undefined;
+  #local: BoundAddress | undefined;
+  #blockList: net.BlockList | undefined;
+  #unsentAtTimeout = 0;
+  #inheritsNoDelay = false;
+  #unix = false;
+
+  constructor(options?: SocketOptions);
+  /** @internal */
+  constructor(options: AcceptedOptions, channel: Channel);
+  constructor(given?: SocketOptions | AcceptedOptions, channel?: Channel) {
+    const options = given instanceof AcceptedOptions ? undefined : toOptions(given);
+    if (options && needsNodeSocket(options)) return constructNodeSocket(options, new.target);
+    super(options ? streamOptions(options) : (given as AcceptedOptions).stream);
+    if (options) {
+      this.#configure(options);
+    } else if (channel) {
+      this.#inheritsNoDelay = (given as AcceptedOptions).noDelay;
+      this.attach(channel);
+    }
+  }
+
+  /** The sockets that node:net makes for us in fallback count as ours. */
+  static override [Symbol.hasInstance](value: unknown): boolean {
+    if (Function.prototype[Symbol.hasInstance].call(this, value)) return true;
+    return (
+      this.prototype === Socket.prototype && value instanceof net.Socket && outboundFallsBack()
+    );
+  }
+
+  #configure(options: SocketOptions): void {
+    this.#reader = BufferReader.for(this, options.onread);
+    this.#blockList = options.blockList;
+    if (options.noDelay) this.setNoDelay(true);
+    if (options.keepAlive) this.setKeepAlive(true, options.keepAliveInitialDelay);
+    if (options.signal) addAbortSignal(options.signal, this);
+    if (options.fd === undefined) return;
+    const channel = outboundEndpoint().adopt(options.fd);
+    // Like node:net's, such a socket is open at once; the ring takes it over on its next turn.
+    this.attach(channel);
+    channel.startPaused();
+    this.#tuning?.applyTo(channel);
+    if (options.readable !== false) this.read(0);
+  }
+
+  // ---- Connecting ----
+
+  connect(options: net.SocketConnectOpts, listener?: () => void): this;
+  connect(port: number, host: string, listener?: () => void): this;
+  connect(portOrPath: number | string, listener?: () => void): this;
+  connect(...list: unknown[]): this {
+    const [options, listener] = readConnectArguments(list);
+    if (listener) this.once('connect', listener);
+    if (options.port === undefined && (options.path ?? null) === null) {
+      const message = 'The "options" or "port" or "path" argument must be specified';
+      throw withCode(new TypeError(message), 'ERR_MISSING_ARGS');
+    }
+    rejectObjectMode(options);
+    if (clientSockets.hasSubscribers) clientSockets.publish({ socket: this });
+
+    if (this.destroyed) {
+      this.revive();
+      this.#peer = this.#local = undefined;
+    } else if (this.connecting || this.channel) {
+      return this.destroy(systemError(this.connecting ? EALREADY : EISCONN, 'connect'));
+    }
+    this.#unix = Boolean(options.path);
+    this.connecting = true;
+    this.noteActivity();
+    const all = { ...options, blockList: options.blockList ?? this.#blockList };
+    this.#dialer = new Dialer(this, all, outboundEndpoint, (channel) => this.#onDialed(channel));
+    try {
+      this.#dialer.start();
+    } catch (error) {
+      this.connecting = false;
+      throw error;
+    }
+    return this;
+  }
+
+  #onDialed(channel: Channel): void {
+    this.#dialer = undefined;
+    this.#tuning?.applyTo(channel);
+    channel.startPaused();
+    this.attach(channel);
+    this.noteActivity();
+    try {
+      this.emit('connect');
+      this.emit('ready');
+    } finally {
+      if (!this.isPaused()) channel.resume();
+    }
+  }
+
+  get pending(): boolean {
+    return this.channel === undefined || this.destroyed;
+  }
+
+  get readyState(): net.SocketReadyState {
+    if (this.connecting) return 'opening';
+    if (this.readable) return this.writable ? 'open' : 'readOnly';
+    return this.writable ? 'writeOnly' : 'closed';
+  }
+
+  /** @deprecated Use `writableLength`. */
+  get bufferSize(): number {
+    return (this.pending && !this.connecting ? undefined : this.writableLength) as number;
+  }
+
+  // ---- Addresses ----
+
+  /** @internal */
+  protected peer(): net.AddressInfo | undefined {
+    return #peer in this ? (this.#peer ??= this.channel?.peer()) : undefined;
+  }
+
+  address(): net.AddressInfo | Record<string, never> {
+    if (!(#local in this) || this.destroyed) return {};
+    const local = this.channel
+      ? (this.#local ??= this.channel.local())
+      : this.#dialer?.channel?.local();
+    return { ...local } as net.AddressInfo;
+  }
+
+  get remoteAddress(): string | undefined {
+    return this.peer()?.address;
+  }
+
+  get remoteFamily(): string | undefined {
+    return this.peer()?.family;
+  }
+
+  get remotePort(): number | undefined {
+    return this.peer()?.port;
+  }
+
+  get localAddress(): string | undefined {
+    return this.address().address;
+  }
+
+  get localFamily(): string | undefined {
+    return this.address().family;
+  }
+
+  get localPort(): number | undefined {
+    return this.address().port;
+  }
+
+  // ---- Settings ----
+
+  #tune(change: (tuning: SocketTuning) => void): this {
+    change((this.#tuning ??= new SocketTuning(this.#inheritsNoDelay)));
+    if (this.channel) this.#tuning.applyTo(this.channel);
+    return this;
+  }
+
+  setNoDelay(noDelay = true): this {
+    return this.#tune((tuning) => tuning.setNoDelay(Boolean(noDelay)));
+  }
+
+  setKeepAlive(enable = false, initialDelay = 0, interval?: number, count?: number): this {
+    return this.#tune((tuning) => tuning.setKeepAlive(enable, initialDelay, interval, count));
+  }
+
+  setTypeOfService(typeOfService: number): this {
+    checkInteger(typeOfService, 'tos', 0, 255);
+    return this.#tune((tuning) => tuning.setTypeOfService(typeOfService));
+  }
+
+  getTypeOfService(): number {
+    return this.#tuning?.typeOfService ?? 0;
+  }
+
+  ref(): this {
+    return this.#tune((tuning) => (tuning.referenced = true));
+  }
+
+  unref(): this {
+    return this.#tune((tuning) => (tuning.referenced = false));
+  }
+
+  setTimeout(ms: number, listener?: () => void): this {
+    if (this.destroyed) return this;
+    const duration = toDuration(ms, 'msecs');
+    if (listener !== undefined) checkType(listener, 'callback', 'function');
+    this.timeout = ms;
+    if (duration > 0) this.#timer ??= new InactivityTimer(() => this._onTimeout());
+    this.#timer?.set(duration);
+    if (listener === undefined) return this;
+    return duration === 0 ? this.off('timeout', listener) : this.once('timeout', listener);
+  }
+
+  /** @internal */
+  _onTimeout(): void {
+    // A long write that is getting on is activity too.
+    const unsent = this.channel?.bufferedBytes() ?? 0;
+    const progress = unsent > 0 && unsent !== this.#unsentAtTimeout;
+    this.#unsentAtTimeout = unsent;
+    if (progress) this.noteActivity();
+    else this.emit('timeout');
+  }
+
+  /** @internal */
+  protected noteActivity(): void {
+    this.#timer?.restart();
+  }
+
+  // ---- Reading through `onread` ----
+
+  /** @internal */
+  override onData(chunk: Buffer): void {
+    if (this.#reader === undefined) return super.onData(chunk);
+    this.countRead(chunk);
+    this.#reader.add(chunk);
+    this.#drainReader(this.#reader);
+  }
+
+  /** @internal */
+  override onEnd(): void {
+    if (this.#reader === undefined) return super.onEnd();
+    this.#reader.add(null);
+    this.#drainReader(this.#reader);
+  }
+
+  #drainReader(reader: BufferReader): void {
+    if (this.destroyed) return;
+    if (reader.drain()) super.onEnd();
+    if (reader.paused) this.channel?.pause();
+    else this.channel?.resume();
+  }
+
+  override pause(): this {
+    if (this.#reader) this.#reader.paused = true;
+    return super.pause();
+  }
+
+  override resume(): this {
+    const reader = this.#reader;
+    if (reader?.paused) {
+      reader.paused = false;
+      process.nextTick(() => this.#drainReader(reader));
+    }
+    return super.resume();
+  }
+
+  // ---- Closing ----
+
+  destroySoon(): void {
+    if (this.writable) this.end();
+    if (this.writableFinished) this.destroy();
+    else this.once('finish', () => this.destroy());
+  }
+
+  resetAndDestroy(): this {
+    if (this.pending && !this.connecting) return this.destroy(socketClosed());
+    if (this.connecting ? this.#unix : this.peer() === undefined) {
+      const error = new TypeError('This handle type cannot be sent');
+      throw withCode(error, 'ERR_INVALID_HANDLE_TYPE');
+    }
+    if (this.connecting) return this.once('connect', () => this.resetAndDestroy());
+    this.closeCommand = Command.Reset;
+    return this.destroy();
+  }
+
+  /** @internal Destroys the stream, and leaves the ring to send what was written. */
+  destroyGracefully(): void {
+    this.closeCommand = Command.Close;
+    while (this.writableCorked > 0) this.uncork();
+    this.destroy();
+  }
+
+  override _destroy(error: Error | null, callback: (error?: Error | null) => void): void {
+    this.connecting = false;
+    this.#dialer?.cancel();
+    this.#dialer = undefined;
+    this.#timer?.clear();
+    super._destroy(error, callback);
+    if (this._server === null) return;
+    this._server._connections--;
+    this._server._emitCloseIfDrained();
+    this._server = null;
+  }
+}

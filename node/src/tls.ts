@@ -1,0 +1,50 @@
+// A drop-in for node:tls: its own server, on our sockets. The client side is Node's.
+
+import tls from 'node:tls';
+
+import { callable } from './drop-in/callable';
+import { type RingServer, type RingServerOptions, serveOnRing } from './drop-in/ring-server';
+import { completeTlsSockets } from './drop-in/tls-socket';
+import type { ServerInfo } from './server-info';
+
+export * from 'node:tls';
+// Named again, since an ES module can import only the names that it can see in this file.
+export {
+  checkServerIdentity,
+  connect,
+  createSecureContext,
+  DEFAULT_CIPHERS,
+  DEFAULT_ECDH_CURVE,
+  DEFAULT_MAX_VERSION,
+  DEFAULT_MIN_VERSION,
+  getCiphers,
+  rootCertificates,
+  TLSSocket,
+} from 'node:tls';
+export * as default from './tls';
+
+export type TlsOptions = tls.TlsOptions & RingServerOptions;
+
+type Listener = (socket: tls.TLSSocket) => void;
+
+class RingTlsServer extends tls.Server implements RingServer {
+  declare info: () => ServerInfo | null;
+  declare fallbackReason: string | undefined;
+
+  constructor(listener?: Listener);
+  constructor(options: TlsOptions, listener?: Listener);
+  constructor(options?: TlsOptions | Listener, listener?: Listener) {
+    super(options as TlsOptions, listener);
+    serveOnRing(this, options);
+    completeTlsSockets(this);
+  }
+}
+
+export type Server = RingTlsServer;
+export const Server = callable(RingTlsServer);
+
+export function createServer(listener?: Listener): Server;
+export function createServer(options: TlsOptions, listener?: Listener): Server;
+export function createServer(options?: TlsOptions | Listener, listener?: Listener): Server {
+  return new RingTlsServer(options as TlsOptions, listener);
+}

@@ -127,7 +127,7 @@ void Connection::on_completion(Request request, const Completion& done) {
     case kReceive:
       complete_receive(done);
       // The common case: more data on a receive that stays armed leaves nothing to do.
-      if (reading_ == Reading::armed) return;
+      if (reading_ == Reading::armed && !source_pause_) return;
       break;
     case kSend:
       complete_send(request.tag, done);

@@ -109,6 +109,7 @@ class Connection final : public Handle, private ReceiveSource::Sink {
   void receive(Bytes bytes) override;
   void complete_receive(const Completion& done);
   void deliver_held();
+  bool wants_to_read();
   void advance_receiving();
   void cancel_receive();
 
@@ -125,6 +126,7 @@ class Connection final : public Handle, private ReceiveSource::Sink {
   Sender sender_;
   std::vector<std::byte> held_;                 // Received, and not yet delivered.
   std::unique_ptr<SocketAddress> destination_;  // Only while connecting.
+  std::unique_ptr<ReceiveSource::Pause> source_pause_;
   TimePoint last_activity_;
   TimePoint give_up_at_ = TimePoint::max();  // While lingering or aborting.
   sockaddr_in6 peer_{};

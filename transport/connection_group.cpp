@@ -3,6 +3,11 @@
 #include "ferrings/transport/provided_buffers.h"
 
 namespace ferrings {
+namespace {
+
+constexpr std::chrono::milliseconds kStarvedRest{2};
+
+}  // namespace
 
 Result<ConnectionGroup*> ConnectionGroup::create(Loop& loop, Plan plan,
                                                  std::shared_ptr<Handler> handler,
@@ -89,8 +94,12 @@ void ConnectionGroup::on_flush() {
   // Whoever has waited a whole turn is hungry again, behind those who got nothing.
   hungry_.insert(hungry_.end(), fed_.begin(), fed_.end());
   fed_.clear();
-  for (size_t budget = source_->replenish(!hungry_.empty()); budget > 0 && !hungry_.empty();
-       --budget) {
+  size_t budget = source_->replenish(!hungry_.empty());
+  if (budget == 0 && !hungry_.empty()) {
+    set_timer(loop().now() + kStarvedRest);
+    return;
+  }
+  for (; budget > 0 && !hungry_.empty(); --budget) {
     if (Handle* waiting = loop().find(hungry_.front())) {
       static_cast<Connection*>(waiting)->retry_receive();
     }

@@ -49,6 +49,7 @@ class ConnectionGroup final : public Handle {
   void remove(Connection& connection);
 
   void on_flush() override;
+  void on_timer() override { request_flush(); }
   void on_teardown() override { release(); }
 
   Plan plan_;

@@ -82,9 +82,18 @@ void Connection::deliver_held() {
   }
 }
 
-void Connection::advance_receiving() {
+bool Connection::wants_to_read() {
   // A closing connection reads on, so that a peer which sends before it reads is not stuck.
-  const bool wanted = phase_ > Phase::open || (!paused_ && held_.empty());
+  if (phase_ > Phase::open || (!paused_ && held_.empty())) {
+    if (source_pause_) std::exchange(source_pause_, nullptr)->end();
+    return true;
+  }
+  if (!source_pause_) source_pause_ = group_.source().begin_pause(fd());
+  return source_pause_ && source_pause_->keeps_reading(held_.size());
+}
+
+void Connection::advance_receiving() {
+  const bool wanted = wants_to_read();
   switch (reading_) {
     case Reading::idle:
       if (!wanted) break;

@@ -16,18 +16,22 @@ function(ferrings_library)
   target_link_libraries(ferrings_${folder} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
 endfunction()
 
-# ferrings_test(NAME SOURCES ... LINK ...) builds build/test/NAME and registers its cases.
+# ferrings_test(NAME [GUEST_ONLY] SOURCES ... LINK ...) builds build/test/NAME and registers its
+# cases with CTest, unless they are for the guests of ci/lab.
 function(ferrings_test name)
   if(NOT FERRINGS_TESTS)
     return()
   endif()
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LINK")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "GUEST_ONLY" "" "SOURCES;LINK")
   add_executable(${name} ${arg_SOURCES})
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/test")
   # Optimising GoogleTest's macros triples the build time of a test and proves nothing more.
   target_compile_options(${name} PRIVATE -O0)
   target_compile_definitions(${name} PRIVATE FERRINGS_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
   target_link_libraries(${name} PRIVATE ${arg_LINK} GTest::gtest_main)
+  if(arg_GUEST_ONLY)
+    return()
+  endif()
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
     PROPERTIES TIMEOUT 300)
 endfunction()

@@ -122,6 +122,19 @@ struct QueryZcrx {
 };
 static_assert(sizeof(QueryZcrx) == 40);
 
+// ---- TCP ----
+
+inline constexpr int kSocketReceiveBufferLock = 2;  // In SO_BUF_LOCK.
+
+// The fields of tcp_info that we read. The window is there from Linux 6.2.
+struct TcpInfo {
+  uint32_t before[21];
+  uint32_t advmss;
+  uint32_t between[36];
+  uint32_t rcv_wnd;
+};
+static_assert(sizeof(TcpInfo) == 236);
+
 // ---- Generic netlink: the ethtool and netdev families ----
 
 inline constexpr int kEthtoolHeader = 1;  // The first attribute of every message.

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 
+#include "ferrings/probe/kernel/ring.h"
 #include "ferrings/probe/nic/links.h"
 #include "ferrings/probe/nic/nic.h"
 #include "ferrings/probe/nic/readiness.h"
@@ -70,10 +71,11 @@ Result<uint32_t> register_briefly(const ZcrxFacts& facts) {
   const auto ring = Ring::create(8, kZcrxRingFlags);
   if (!ring) return std::unexpected(ring.error());
   const auto registration =
-      register_zcrx(*ring, {.interface_index = facts.nic.link->index,
-                            .rx_queue = facts.request.rx_queue,
-                            .rx_buffer_size = facts.request.rx_buffer_size,
-                            .rx_ring_entries = facts.nic.rings ? facts.nic.rings->rx_entries : 0});
+      register_zcrx(std::bind_front(&Ring::register_resource, &*ring),
+                    {.interface_index = facts.nic.link->index,
+                     .rx_queue = facts.request.rx_queue,
+                     .rx_buffer_size = facts.request.rx_buffer_size,
+                     .rx_ring_entries = facts.nic.rings ? facts.nic.rings->rx_entries : 0});
   if (!registration) return std::unexpected(registration.error());
   return registration->chunk_bytes;
 }

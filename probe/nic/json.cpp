@@ -10,10 +10,6 @@ namespace ferrings {
 using Outcome = ZcrxRegistrationFacts::Outcome;
 
 template <>
-struct JsonFields<FlowType> {
-  static constexpr std::array names{"tcp4", "tcp6", "other"};
-};
-template <>
 struct JsonFields<QueueOwner> {
   static constexpr std::array names{"kernel", "io_uring", "dmabuf", "af_xdp", "lease"};
 };

@@ -6,18 +6,21 @@
 //     static void list(auto& field, auto& point) { field("x", point.x); field("y", point.y); }
 //   };
 //
-// An enum gives `names`, in the order of its values, instead. This header is slow to compile:
-// include it from source files only.
+// An enum gives `names`, in the order of its values, instead, and each alternative of a variant
+// adds its `kind`. This header is slow to compile: include it from source files only.
 
+#include <array>
 #include <concepts>
 #include <cstdint>
 #include <limits>
 #include <nlohmann/json.hpp>
 #include <optional>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "ferrings/probe/kernel/result.h"
+#include "ferrings/probe/nic/facts.h"
 
 namespace ferrings {
 
@@ -31,6 +34,11 @@ struct JsonFields<Error> {
     field("step", error.step);
     field("detail", error.detail);
   }
+};
+
+template <>
+struct JsonFields<FlowType> {
+  static constexpr std::array names{"tcp4", "tcp6", "other"};
 };
 
 namespace json_fields {
@@ -62,8 +70,11 @@ Json write(const T& value) {
     Json array = Json::array();
     for (const auto& element : value) array.push_back(write(element));
     return array;
+  } else if constexpr (kIs<T, std::variant>) {
+    return std::visit([](const auto& alternative) { return write(alternative); }, value);
   } else {
     Json object = Json::object();
+    if constexpr (requires { JsonFields<T>::kind; }) object["kind"] = JsonFields<T>::kind;
     auto field = [&](const char* name, const auto& member) { object[name] = write(member); };
     JsonFields<T>::list(field, value);
     return object;
@@ -92,6 +103,8 @@ class Reader {
       if (!json.is_null()) read(json, path, value.emplace());
     } else if constexpr (kIs<T, std::expected>) {
       read_result(json, path, value);
+    } else if constexpr (kIs<T, std::variant>) {
+      read_variant(json, path, value);
     } else if constexpr (kIs<T, std::vector>) {
       if (!expect(json.is_array(), path, "a list")) return;
       for (size_t i = 0; i < json.size() && !fault_; ++i) {
@@ -127,6 +140,18 @@ class Reader {
       }
     }
     expect(false, path, choices);
+  }
+
+  template <typename... Alternatives>
+  void read_variant(const Json& json, const std::string& path,
+                    std::variant<Alternatives...>& value) {
+    const Json& kind = json.contains("kind") ? json["kind"] : null_;
+    const auto read_as = [&]<typename T>(std::type_identity<T>) {
+      if (kind != JsonFields<T>::kind) return false;
+      read(json, path, value.template emplace<T>());
+      return true;
+    };
+    expect((read_as(std::type_identity<Alternatives>{}) || ...), path + ".kind", "a known kind");
   }
 
   template <typename T>

@@ -20,7 +20,7 @@ using netlink::Message;
 
 Result<> ask(const char* step, Message& message, const netlink::OnReply& on_reply) {
   auto socket = netlink::Socket::open(NETLINK_ROUTE);
-  if (!socket) return std::unexpected(socket.error());
+  FERRINGS_TRY(socket);
   return socket->request(step, message, on_reply);
 }
 
@@ -61,7 +61,7 @@ Result<LinkFacts> one_link(Message& message) {
   const auto asked = ask("RTM_GETLINK", message, [&](const void* header, const Attributes& reply) {
     link = parse_link(header, reply);
   });
-  if (!asked) return std::unexpected(asked.error());
+  FERRINGS_TRY(asked);
   return link;
 }
 
@@ -116,7 +116,7 @@ Result<std::vector<LinkFacts>> list_links() {
       ask("RTM_GETLINK", message.dump(), [&](const void* header, const Attributes& reply) {
         links.push_back(parse_link(header, reply));
       });
-  if (!asked) return std::unexpected(asked.error());
+  FERRINGS_TRY(asked);
   std::ranges::sort(links, {}, &LinkFacts::name);
   return links;
 }
@@ -134,7 +134,7 @@ Result<LinkFacts> read_link(const std::string& name) {
 
 Result<std::string> default_interface() {
   auto links = list_links();
-  if (!links) return std::unexpected(links.error());
+  FERRINGS_TRY(links);
   std::erase_if(*links, [](const LinkFacts& link) { return link.loopback; });
   if (links->empty()) return failure("RTM_GETLINK", ENODEV, "there is no interface but loopback");
   const auto up = std::ranges::find(*links, "up", &LinkFacts::operstate);
@@ -156,7 +156,7 @@ Result<Route> route_to(const SocketAddress& peer) {
   }
   Message by_index(RTM_GETLINK, ifinfomsg{.ifi_index = static_cast<int>(route.interface_index)});
   const auto link = one_link(by_index);
-  if (!link) return std::unexpected(link.error());
+  FERRINGS_TRY(link);
   route.interface = link->name;
   return route;
 }
@@ -174,7 +174,7 @@ Result<bool> carries_default_route(const LinkFacts& link) {
             found |= index != 0 && (index == link.index || index == link.master_index);
           }
         });
-    if (!asked) return std::unexpected(asked.error());
+    FERRINGS_TRY(asked);
   }
   return found;
 }

@@ -78,7 +78,7 @@ QueueOwner parse_owner(const Attributes& queue) {
 
 template <typename T>
 Result<T> unless_failed(const Result<>& asked, T value) {
-  if (!asked) return std::unexpected(asked.error());
+  FERRINGS_TRY(asked);
   return value;
 }
 
@@ -89,9 +89,9 @@ Nic::Nic(LinkFacts link, netlink::Socket socket, Fd ioctl_socket)
 
 Result<Nic> Nic::open(const std::string& name) {
   auto link = read_link(name);
-  if (!link) return std::unexpected(link.error());
+  FERRINGS_TRY(link);
   auto generic = netlink::Socket::open(NETLINK_GENERIC);
-  if (!generic) return std::unexpected(generic.error());
+  FERRINGS_TRY(generic);
   Fd ioctl_socket(::socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0));
   if (!ioctl_socket) return errno_failure("socket");
   return Nic(std::move(*link), std::move(*generic), std::move(ioctl_socket));
@@ -108,7 +108,7 @@ Result<netlink::Message> Nic::ethtool_message(uint8_t command) {
 
 Result<> Nic::ethtool_get(const char* step, uint8_t command, const netlink::OnReply& on_reply) {
   auto message = ethtool_message(command);
-  if (!message) return std::unexpected(message.error());
+  FERRINGS_TRY(message);
   return socket_.request(step, *message, on_reply);
 }
 
@@ -165,23 +165,34 @@ Result<OffloadFacts> Nic::offloads() {
   return unless_failed(asked, facts);
 }
 
-Result<std::vector<SteeringRule>> Nic::rules() {
+Result<Nic::RuleTable> Nic::rule_table() {
   ethtool_rxnfc count{.cmd = ETHTOOL_GRXCLSRLCNT};
-  if (auto asked = ethtool_ioctl("ETHTOOL_GRXCLSRLCNT", &count); !asked) {
-    return std::unexpected(asked.error());
-  }
-  std::vector<SteeringRule> rules;
-  if (count.rule_cnt == 0) return rules;
+  FERRINGS_TRY(ethtool_ioctl("ETHTOOL_GRXCLSRLCNT", &count));
   if (count.rule_cnt > kEntriesMax) return failure("ETHTOOL_GRXCLSRLCNT", E2BIG);
 
-  std::vector<uint64_t> storage(sizeof(ethtool_rxnfc) / sizeof(uint64_t) + count.rule_cnt);
+  // Exactly the count: some drivers leave the field as it was passed.
+  const uint32_t capacity = count.rule_cnt;
+  std::vector<uint64_t> storage(sizeof(ethtool_rxnfc) / sizeof(uint64_t) + capacity);
   auto* all = reinterpret_cast<ethtool_rxnfc*>(storage.data());
   all->cmd = ETHTOOL_GRXCLSRLALL;
-  all->rule_cnt = count.rule_cnt;
-  if (auto asked = ethtool_ioctl("ETHTOOL_GRXCLSRLALL", all); !asked) {
-    return std::unexpected(asked.error());
-  }
-  for (const uint32_t location : std::span(&all->rule_locs[0], all->rule_cnt)) {
+  all->rule_cnt = capacity;
+  FERRINGS_TRY(ethtool_ioctl("ETHTOOL_GRXCLSRLALL", all));
+  const uint32_t* locations = &all->rule_locs[0];
+  return RuleTable{static_cast<uint32_t>(all->data),
+                   {locations, locations + std::min(all->rule_cnt, capacity)}};
+}
+
+Result<uint32_t> Nic::rule_table_size() {
+  const auto table = rule_table();
+  FERRINGS_TRY(table);
+  return table->size;
+}
+
+Result<std::vector<SteeringRule>> Nic::rules() {
+  const auto table = rule_table();
+  FERRINGS_TRY(table);
+  std::vector<SteeringRule> rules;
+  for (const uint32_t location : table->used_locations) {
     ethtool_rxnfc one{.cmd = ETHTOOL_GRXCLSRULE};
     one.fs.location = location;
     const auto asked = ethtool_ioctl("ETHTOOL_GRXCLSRULE", &one);
@@ -209,8 +220,7 @@ Result<RssTable> Nic::rss_by_ioctl() {
   constexpr const char* kStep = "ETHTOOL_GRXFHINDIR";
   // The words of ethtool_rxfh_indir: the command, the size, then the table.
   RssTable words{ETHTOOL_GRXFHINDIR, 0};
-  if (auto asked = ethtool_ioctl(kStep, words.data()); !asked)
-    return std::unexpected(asked.error());
+  FERRINGS_TRY(ethtool_ioctl(kStep, words.data()));
   if (words[1] == 0 || words[1] > kEntriesMax) return failure(kStep, EOPNOTSUPP);
   words.resize(words.size() + words[1]);
   const auto asked = ethtool_ioctl(kStep, words.data());
@@ -219,7 +229,7 @@ Result<RssTable> Nic::rss_by_ioctl() {
 
 Result<std::vector<RxQueueFacts>> Nic::queues() {
   auto message = socket_.generic_message("netdev", abi::kNetdevQueueGet);
-  if (!message) return std::unexpected(message.error());
+  FERRINGS_TRY(message);
   message->dump().put_u32(abi::kNetdevQueueIfindex, link_.index);
   std::vector<RxQueueFacts> queues;
   const auto asked =
@@ -238,7 +248,7 @@ Result<std::vector<RxQueueFacts>> Nic::queues() {
 
 Result<std::vector<RxQueueStatistics>> Nic::queue_statistics() {
   auto message = socket_.generic_message("netdev", abi::kNetdevQstatsGet);
-  if (!message) return std::unexpected(message.error());
+  FERRINGS_TRY(message);
   message->dump()
       .put_u32(abi::kNetdevQstatsIfindex, link_.index)
       .put_u32(abi::kNetdevQstatsScope, abi::kNetdevQstatsScopeQueue);
@@ -262,7 +272,7 @@ Result<> Nic::wait_for_release(uint32_t queue, std::chrono::milliseconds timeout
   const auto deadline = std::chrono::steady_clock::now() + timeout;
   for (;;) {
     const auto all = queues();
-    if (!all) return std::unexpected(all.error());
+    FERRINGS_TRY(all);
     if (queue >= all->size() || (*all)[queue].owner != QueueOwner::io_uring) return {};
     if (std::chrono::steady_clock::now() >= deadline) break;
     std::this_thread::sleep_for(std::chrono::milliseconds(5));

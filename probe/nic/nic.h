@@ -38,6 +38,7 @@ class Nic {
   Result<RingFacts> rings();
   Result<OffloadFacts> offloads();
   Result<std::vector<SteeringRule>> rules();
+  Result<uint32_t> rule_table_size();
   Result<RssTable> rss();
   Result<std::vector<RxQueueFacts>> queues();
   Result<std::vector<RxQueueStatistics>> queue_statistics();
@@ -53,9 +54,15 @@ class Nic {
   Result<> ethtool_ioctl(const char* step, void* request);
 
  private:
+  struct RuleTable {
+    uint32_t size = 0;
+    std::vector<uint32_t> used_locations;
+  };
+
   Nic(LinkFacts link, netlink::Socket socket, Fd ioctl_socket);
 
   Result<> ethtool_get(const char* step, uint8_t command, const netlink::OnReply& on_reply);
+  Result<RuleTable> rule_table();
   Result<RssTable> rss_by_ioctl();
 
   LinkFacts link_;

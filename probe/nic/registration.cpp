@@ -19,11 +19,11 @@ uint64_t address_of(const void* pointer) {
 }
 
 // All zero on a kernel that cannot be asked.
-abi::QueryZcrx query_zcrx(const Ring& ring) {
+abi::QueryZcrx query_zcrx(const RegisterCall& call) {
   abi::QueryZcrx answer{};
   abi::QueryHeader header{
       .query_data = address_of(&answer), .query_op = abi::kQueryZcrx, .size = sizeof(answer)};
-  const bool known = ring.register_resource(abi::kRegisterQuery, &header, 0) == 0;
+  const bool known = call(abi::kRegisterQuery, &header, 0) == 0;
   return known && header.result == 0 ? answer : abi::QueryZcrx{};
 }
 
@@ -39,7 +39,7 @@ Result<Mapping> map_area(size_t bytes, size_t chunk_bytes) {
   return area;
 }
 
-Result<ZcrxRegistration> register_with(const Ring& ring, const ZcrxBinding& binding,
+Result<ZcrxRegistration> register_with(const RegisterCall& call, const ZcrxBinding& binding,
                                        uint32_t rx_buf_len) {
   const size_t chunk_bytes = rx_buf_len != 0 ? rx_buf_len : page_size();
   const size_t chunks_min = std::max(kChunksMin, kRingsPerArea * binding.rx_ring_entries);
@@ -58,7 +58,7 @@ Result<ZcrxRegistration> register_with(const Ring& ring, const ZcrxBinding& bind
   auto region = Mapping::anonymous(stats_offset + sizeof(abi::ZcrxStats));
   if (!region) return std::unexpected(region.error());
 
-  const abi::QueryZcrx offered = query_zcrx(ring);
+  const abi::QueryZcrx offered = query_zcrx(call);
   const bool has_statistics = (offered.features & abi::kZcrxFeatureEvent) != 0;
   abi::ZcrxEventDesc events{.flags = abi::kZcrxEventFlagStats, .stats_offset = stats_offset};
   abi::ZcrxAreaReg area_request{.addr = address_of(area->data()), .len = area->size()};
@@ -75,7 +75,7 @@ Result<ZcrxRegistration> register_with(const Ring& ring, const ZcrxBinding& bind
       .rx_buf_len = rx_buf_len,
       .event_desc = has_statistics ? address_of(&events) : 0,
   };
-  if (const int rc = ring.register_resource(abi::kRegisterZcrxIfq, &request, 1); rc < 0) {
+  if (const int rc = call(abi::kRegisterZcrxIfq, &request, 1); rc < 0) {
     return failure("IORING_REGISTER_ZCRX_IFQ", -rc,
                    rc == -ENOMEM ? fmt::format("{} KiB have to be locked in memory",
                                                (area->size() + region->size()) / 1024)
@@ -101,11 +101,11 @@ Result<ZcrxRegistration> register_with(const Ring& ring, const ZcrxBinding& bind
 
 }  // namespace
 
-Result<ZcrxRegistration> register_zcrx(const Ring& ring, const ZcrxBinding& binding) {
+Result<ZcrxRegistration> register_zcrx(const RegisterCall& call, const ZcrxBinding& binding) {
   if (binding.rx_buffer_size > page_size() && std::has_single_bit(binding.rx_buffer_size)) {
-    if (auto large = register_with(ring, binding, binding.rx_buffer_size)) return large;
+    if (auto large = register_with(call, binding, binding.rx_buffer_size)) return large;
   }
-  return register_with(ring, binding, 0);
+  return register_with(call, binding, 0);
 }
 
 }  // namespace ferrings

@@ -4,12 +4,12 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <span>
 
 #include "ferrings/probe/kernel/abi.h"
 #include "ferrings/probe/kernel/mapping.h"
 #include "ferrings/probe/kernel/result.h"
-#include "ferrings/probe/kernel/ring.h"
 
 namespace ferrings {
 
@@ -45,7 +45,10 @@ struct ZcrxRegistration {
   bool can_flush = false;  // From Linux 6.19.
 };
 
+// io_uring_register on a ring made with kZcrxRingFlags. Returns -errno on failure.
+using RegisterCall = std::function<int(unsigned opcode, const void* argument, unsigned count)>;
+
 // Binds the queue, which restarts it. Call it on the ring's own thread.
-Result<ZcrxRegistration> register_zcrx(const Ring& ring, const ZcrxBinding& binding);
+Result<ZcrxRegistration> register_zcrx(const RegisterCall& call, const ZcrxBinding& binding);
 
 }  // namespace ferrings

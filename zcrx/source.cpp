@@ -1,0 +1,107 @@
+#include "ferrings/zcrx/source.h"
+
+#include <algorithm>
+#include <atomic>
+#include <cassert>
+
+#include "ferrings/probe/nic/nic.h"
+#include "ferrings/zcrx/window_pause.h"
+
+namespace ferrings {
+namespace {
+
+// Before Linux 7.2.10 a receive that runs out of room part-way stays armed with data unread.
+constexpr std::chrono::milliseconds kProgressTimeout{1000};
+// Arming more starved receives than this allows would only starve most of them again.
+constexpr size_t kPiecesPerReceive = 4;
+
+Error explained(const ZcrxClearance& clearance, const Error& error) {
+  if (clearance.binding.interface_index == 0 && error.code == EINVAL) {
+    return {error.code, kZcrxRefused, "device-less mode needs Linux 7.1 or later"};
+  }
+  // The NIC may have changed since the gate.
+  ZcrxFacts facts = clearance.facts;
+  facts.nic = read_nic_facts(facts.nic.name);
+  return {error.code, kZcrxRefused, explain_registration_failure(facts, error).message()};
+}
+
+}  // namespace
+
+Result<std::unique_ptr<ZcrxSource>> ZcrxSource::create(Loop& loop, const ZcrxClearance& clearance) {
+  KernelQueue& queue = loop.queue();
+  auto registration =
+      register_zcrx(std::bind_front(&KernelQueue::register_resource, &queue), clearance.binding);
+  if (!registration) return std::unexpected(explained(clearance, registration.error()));
+  return std::make_unique<ZcrxSource>(queue, std::move(*registration),
+                                      clearance.binding.interface_index == 0);
+}
+
+ZcrxSource::ZcrxSource(KernelQueue& queue, ZcrxRegistration registration, bool deviceless)
+    : queue_(queue),
+      registration_(std::move(registration)),
+      refill_(registration_.refill_head, registration_.refill_tail, registration_.refill_entries),
+      deviceless_(deviceless) {}
+
+void ZcrxSource::prepare(io_uring_sqe& entry, int fd) {
+  // The length stays zero: any other caps the whole multishot, and reaching it looks like the end.
+  entry.opcode = abi::kOpRecvZc;
+  entry.fd = fd;
+  entry.ioprio = IORING_RECV_MULTISHOT;
+  entry.file_index = registration_.id;
+}
+
+void ZcrxSource::consume(const Completion& done, Sink& sink, Counters& counters) {
+  if (done.result <= 0) return;
+  const uint64_t offset = done.extra & abi::kZcrxOffsetMask;
+  const auto length = static_cast<uint32_t>(done.result);
+  assert(offset + length <= area().size());
+  ++counters.zcrx_packets;
+  counters.zcrx_bytes += length;
+  sink.receive(area().subspan(offset, length));
+  refill_.give_back({.off = offset | registration_.area_token, .len = length});
+  ++returned_;
+}
+
+bool ZcrxSource::is_shortage(int error) const {
+  // No chunk to copy into, or no room for a completion. Neither loses data.
+  return error == ENOMEM || error == ENOSPC;
+}
+
+size_t ZcrxSource::replenish(bool starved) {
+  refill_.publish();
+  if (starved || refill_.spilled() > 0) flush_refill_ring();
+  if (!starved) return 0;
+
+  const size_t returned = std::exchange(returned_, 0);
+  // With nothing given back, trying again at once would only spin.
+  rested_ = returned == 0 && !rested_;
+  return rested_ ? 0 : std::max<size_t>(1, returned / kPiecesPerReceive);
+}
+
+// Otherwise only the driver takes from the ring, when it needs buffers; the copying path never
+// does.
+void ZcrxSource::flush_refill_ring() {
+  if (!registration_.can_flush) return;
+  const abi::ZcrxCtrl flush{.zcrx_id = registration_.id, .op = abi::kZcrxCtrlFlushRq};
+  for (uint32_t waiting = refill_.waiting(); waiting > 0; waiting = refill_.waiting()) {
+    queue_.register_resource(abi::kRegisterZcrxCtrl, &flush, 0);
+    if (refill_.waiting() == waiting) return;
+    refill_.publish();
+  }
+}
+
+std::chrono::milliseconds ZcrxSource::progress_timeout() const {
+  return kProgressTimeout;
+}
+
+std::unique_ptr<ReceiveSource::Pause> ZcrxSource::begin_pause(int fd) {
+  // Without a device, bytes enter the area only when they are read.
+  return deviceless_ ? nullptr : std::make_unique<WindowPause>(fd);
+}
+
+std::optional<uint64_t> ZcrxSource::copied_bytes() const {
+  if (registration_.statistics == nullptr) return std::nullopt;
+  return std::atomic_ref(registration_.statistics->copy_bytes).load(std::memory_order_relaxed);
+}
+
+}  // namespace ferrings

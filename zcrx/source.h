@@ -1,0 +1,46 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "ferrings/transport/loop.h"
+#include "ferrings/transport/receive_source.h"
+#include "ferrings/zcrx/preflight.h"
+#include "ferrings/zcrx/refill_ring.h"
+
+namespace ferrings {
+
+// Receives into an area that the NIC writes, where handlers read the bytes in place. The queue
+// stays bound until the loop's ring closes, so give each such source a loop of its own.
+class ZcrxSource final : public ReceiveSource {
+ public:
+  // On the loop's thread. Its ring must come from a plan with `zero_copy_receive`.
+  static Result<std::unique_ptr<ZcrxSource>> create(Loop& loop, const ZcrxClearance& clearance);
+
+  ZcrxSource(KernelQueue& queue, ZcrxRegistration registration, bool deviceless);
+
+  void prepare(io_uring_sqe& entry, int fd) override;
+  void consume(const Completion& done, Sink& sink, Counters& counters) override;
+  [[nodiscard]] bool is_shortage(int error) const override;
+  size_t replenish(bool starved) override;
+  [[nodiscard]] std::chrono::milliseconds progress_timeout() const override;
+  std::unique_ptr<Pause> begin_pause(int fd) override;
+
+  [[nodiscard]] Bytes area() const { return registration_.area.bytes(); }
+  [[nodiscard]] uint32_t chunk_bytes() const { return registration_.chunk_bytes; }
+  // What the kernel says that it copied into the area; absent before Linux 7.2. It misses packets
+  // whose payload is not in pages, so zero is no proof. Safe from any thread.
+  [[nodiscard]] std::optional<uint64_t> copied_bytes() const;
+
+ private:
+  void flush_refill_ring();
+
+  KernelQueue& queue_;
+  ZcrxRegistration registration_;
+  RefillRing refill_;
+  size_t returned_ = 0;  // Pieces given back since starved receives were last armed.
+  bool rested_ = false;
+  bool deviceless_;
+};
+
+}  // namespace ferrings

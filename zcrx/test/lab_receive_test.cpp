@@ -1,0 +1,232 @@
+#include <netinet/in.h>
+
+#include <chrono>
+
+#include "ferrings/transport/connection_group.h"
+#include "ferrings/transport/echo_handler.h"
+#include "ferrings/transport/server.h"
+#include "ferrings/transport/threaded_driver.h"
+#include "ferrings/zcrx/source.h"
+#include "ferrings/zcrx/test/lab.h"
+#include "ferrings/zcrx/test/stream_client.h"
+
+namespace ferrings::fixtures {
+namespace {
+
+constexpr size_t kMiB = size_t{1} << 20;
+constexpr uint16_t kUnsteeredPort = 5001;
+
+// Echoes, and notes where the bytes were.
+class WatchedEcho final : public Handler {
+ public:
+  void on_open(Connection& connection) override {
+    if (pause_next == 0) return;
+    --pause_next;
+    connection.pause();
+    held.push_back(&connection);
+  }
+  void on_data(Connection& connection, Bytes bytes) override {
+    if (bytes.data() >= area.data() && bytes.data() < area.data() + area.size()) {
+      bytes_in_place += bytes.size();
+    }
+    largest_piece = std::max(largest_piece, bytes.size());
+    echo_.on_data(connection, bytes);
+  }
+  void on_drain(Connection& connection) override { echo_.on_drain(connection); }
+  void on_end(Connection& connection) override {
+    socklen_t size = sizeof(napi_id);
+    getsockopt(connection.fd(), SOL_SOCKET, SO_INCOMING_NAPI_ID, &napi_id, &size);
+    echo_.on_end(connection);
+  }
+
+  Bytes area;
+  size_t bytes_in_place = 0;
+  size_t largest_piece = 0;
+  uint32_t napi_id = 0;
+  int pause_next = 0;
+  std::vector<Connection*> held;
+
+ private:
+  EchoHandler echo_{{}};
+};
+
+class EchoServer {
+ public:
+  Result<> start(const ZcrxOptions& options, uint16_t port = kPort, uint32_t queue_depth = 64) {
+    const auto clearance = zcrx_preflight(options, lab_capabilities(), {});
+    FERRINGS_TRY(clearance);
+    const Plan plan =
+        make_plan(lab_capabilities(), {.queue_depth = queue_depth, .zero_copy_receive = true},
+                  DriverKind::threaded)
+            .value();
+    driver_ = ThreadedDriver::start(plan).value();
+    return driver_->call([&](Loop& loop) -> Result<> {
+      auto made = ZcrxSource::create(loop, *clearance);
+      FERRINGS_TRY(made);
+      source = made->get();
+      handler->area = source->area();
+      server_ = Server::create(loop, plan, handler, std::move(*made)).value();
+      FERRINGS_TRY(server_->listen(SocketAddress::resolve("::", port).value(), {}));
+      return {};
+    });
+  }
+
+  ~EchoServer() {
+    if (!server_) return;
+    driver_->call([&](Loop&) {
+      server_->stop();
+      server_.reset();
+    });
+  }
+
+  template <typename Function>
+  auto on_loop(Function function) {
+    return driver_->call([&](Loop&) { return function(); });
+  }
+  Counters counters() {
+    return on_loop([&] { return server_->group().counters(); });
+  }
+
+  std::shared_ptr<WatchedEcho> handler = std::make_shared<WatchedEcho>();
+  ZcrxSource* source = nullptr;
+
+ private:
+  std::unique_ptr<ThreadedDriver> driver_;
+  std::unique_ptr<Server> server_;
+};
+
+// The kernel's count leaves out the odd bytes that it copies from a packet's linear part.
+void expect_all_copied(const EchoServer& server, size_t bytes) {
+  EXPECT_GT(server.source->copied_bytes(), bytes / 100 * 99);
+  EXPECT_LE(server.source->copied_bytes(), bytes);
+}
+
+class Receive : public LabTest {
+ protected:
+  void SetUp() override {
+    ASSERT_NO_FATAL_FAILURE(LabTest::SetUp());
+    ASSERT_OK(apply_nic_setup({kNic, {kPort}}));
+  }
+
+  static ZcrxOptions small_area() {
+    return {.interface = kNic, .rx_queue = kQueue, .area_bytes = kMiB};
+  }
+};
+
+TEST_F(Receive, SteeredBytesAreReadInPlaceAndNeverCopied) {
+  EchoServer server;
+  ASSERT_OK(server.start(small_area()));
+  EXPECT_EQ(server.source->area().size(), kMiB);
+  const RxQueueFacts queue = read_nic_facts(kNic).queues.value().at(kQueue);
+  EXPECT_EQ(queue.owner, QueueOwner::io_uring);
+
+  ASSERT_EQ(echo_streams("10.99.0.1", kPort, 1, 64 * kMiB), "");
+  const Counters counters = server.counters();
+  EXPECT_EQ(counters.zcrx_bytes, 64 * kMiB);
+  EXPECT_EQ(server.source->copied_bytes(), 0U);
+  EXPECT_EQ(server.handler->bytes_in_place + counters.recv_copy_bytes, 64 * kMiB);
+  EXPECT_GT(server.handler->bytes_in_place, 0U);
+  EXPECT_EQ(server.handler->napi_id, queue.napi_id);
+  EXPECT_GT(Nic::open(kNic).value().queue_statistics().value().at(kQueue).bytes, 64 * kMiB);
+}
+
+TEST_F(Receive, AnUnsteeredFlowIsExactAndCountedAsCopied) {
+  EchoServer server;
+  ASSERT_OK(server.start(small_area(), kUnsteeredPort));
+  ASSERT_EQ(echo_streams("10.99.0.1", kUnsteeredPort, 1, 16 * kMiB), "");
+  expect_all_copied(server, 16 * kMiB);
+}
+
+TEST_F(Receive, AHundredConnectionsOverIpv6ShareTheArea) {
+  EchoServer server;
+  ASSERT_OK(server.start(small_area()));
+  ASSERT_EQ(echo_streams("fd99::1", kPort, 100, kMiB / 8), "");
+  EXPECT_EQ(server.counters().zcrx_bytes, 100 * kMiB / 8);
+  EXPECT_EQ(server.source->copied_bytes(), 0U);
+}
+
+TEST_F(Receive, AFullCompletionQueueLosesNothing) {
+  EchoServer server;
+  ASSERT_OK(server.start(small_area(), kPort, 1));
+  ASSERT_EQ(echo_streams("10.99.0.1", kPort, 8, kMiB / 2), "");
+  EXPECT_GT(server.counters().recv_buffer_starvations, 0U);
+}
+
+TEST_F(Receive, PausedReadersLeaveTheAreaToOthersAndLoseNothing) {
+  constexpr int kPaused = 16;
+  EchoServer server;
+  server.handler->pause_next = kPaused;
+  ASSERT_OK(server.start(small_area()));
+  std::vector<StreamClient> floods;
+  floods.reserve(kPaused);
+  for (int i = 0; i < kPaused; ++i) floods.emplace_back("10.99.0.1", kPort, 16 * kMiB);
+
+  // The senders stall, and the server has taken in no more than a window of each.
+  EXPECT_TRUE(pump(floods, std::chrono::seconds(2)).starts_with("stalled"));
+  ASSERT_EQ(server.on_loop([&] { return server.handler->held.size(); }), size_t{kPaused});
+  EXPECT_LT(server.counters().bytes_received, kPaused * (4 * kMiB));
+  for (StreamClient& flood : floods) flood.end_after(kMiB / 4);
+
+  ASSERT_EQ(echo_streams("10.99.0.1", kPort, 1, 2 * kMiB), "");
+  server.on_loop([&] {
+    for (Connection* connection : server.handler->held) connection->resume();
+  });
+  EXPECT_EQ(pump(floods), "");
+  EXPECT_EQ(server.source->copied_bytes(), 0U);
+}
+
+TEST_F(Receive, ANicThatDropsWhenItIsOutOfBuffersLosesNothing) {
+  const DriverParameter lossy("lossy");
+  EchoServer server;
+  ASSERT_OK(server.start(small_area()));
+  ASSERT_EQ(echo_streams("10.99.0.1", kPort, 4, 2 * kMiB), "");
+}
+
+TEST_F(Receive, LargeChunksAreUsedWhereOffered) {
+  ZcrxOptions options = small_area();
+  options.rx_buffer_size = 32768;
+  EchoServer server;
+  ASSERT_OK(server.start(options));
+  EXPECT_EQ(server.source->chunk_bytes(), 32768U);
+  ASSERT_EQ(echo_streams("10.99.0.1", kPort, 1, 10 * kMiB), "");
+  EXPECT_EQ(server.source->copied_bytes(), 0U);
+}
+
+TEST_F(Receive, AChunkSizeThatTheDriverRefusesBecomesOnePage) {
+  ZcrxOptions options = small_area();
+  options.rx_buffer_size = 131072;
+  EchoServer server;
+  ASSERT_OK(server.start(options));
+  EXPECT_EQ(server.source->chunk_bytes(), page_size());
+  ASSERT_EQ(echo_streams("10.99.0.1", kPort, 1, kMiB / 4), "");
+}
+
+TEST_F(Receive, DevicelessModeCopiesThroughATinyArea) {
+  EchoServer server;
+  ASSERT_OK(server.start({.area_bytes = 65536, .deviceless = true}));
+  EXPECT_EQ(read_nic_facts(kNic).queues.value().at(kQueue).owner, QueueOwner::kernel);
+  ASSERT_EQ(echo_streams("10.99.0.1", kPort, 8, kMiB), "");
+  expect_all_copied(server, 8 * kMiB);
+  EXPECT_GT(server.counters().recv_buffer_starvations, 0U);
+}
+
+TEST_F(Receive, TwentyRestartsFindTheQueueFree) {
+  for (int round = 0; round < 20; ++round) {
+    EchoServer server;
+    ASSERT_OK(server.start(small_area()));
+    ASSERT_EQ(echo_streams("10.99.0.1", kPort, 1, 100'000), "") << round;
+    EXPECT_EQ(server.source->copied_bytes(), 0U);
+  }
+}
+
+TEST_F(Receive, TheGateRefusesBeforeItRegisters) {
+  ASSERT_OK(revert_nic_setup(kNic));
+  EchoServer server;
+  const auto started = server.start(small_area());
+  ASSERT_FALSE(started);
+  EXPECT_TRUE(started.error().message().contains(
+      "header split (tcp-data-split) is off on zc0; fix: ferrings zcrx-setup --interface zc0"));
+}
+
+}  // namespace
+}  // namespace ferrings::fixtures

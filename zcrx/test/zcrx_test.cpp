@@ -1,0 +1,152 @@
+// What needs no NIC. The lab_*.cpp files have the rest.
+
+#include <gtest/gtest.h>
+
+#include <array>
+#include <sstream>
+
+#include "ferrings/probe/nic/test/fixtures.h"
+#include "ferrings/zcrx/journal.h"
+#include "ferrings/zcrx/preflight.h"
+#include "ferrings/zcrx/refill_ring.h"
+#include "ferrings/zcrx/setup.h"
+
+namespace ferrings::fixtures {
+namespace {
+
+NicFacts bare_nic() {
+  NicFacts nic = ready_host().nic;
+  nic.rings = RingFacts{511, false, 256};
+  nic.offloads->ntuple.active = false;
+  nic.rules->clear();
+  nic.rss = RssTable{0, 1, 2, 3, 0, 1, 2, 3};
+  return nic;
+}
+
+std::string plan_text(const NicFacts& nic, const SetupRequest& request = {.ports = {5000}}) {
+  const auto plan = plan_nic_setup(nic, request);
+  if (!plan) return plan.error().message();
+  std::string text;
+  for (const NicChange& change : plan->changes) text += describe(change) + "\n";
+  for (const std::string& warning : plan->warnings) text += "warning: " + warning + "\n";
+  return text;
+}
+
+std::string sample_journal() {
+  std::ostringstream text;
+  text << std::ifstream(FERRINGS_SOURCE_DIR "/zcrx/test/journal-v1.json").rdbuf();
+  return text.str();
+}
+
+TEST(SetupPlan, TakesABareNicToReadyOnItsLastQueue) {
+  EXPECT_EQ(plan_text(bare_nic(), {.ports = {5000, 5000}}),
+            "turn rx-ntuple-filter on\n"
+            "move 2 of 8 RSS slots off queue 3\n"
+            "turn tcp-data-split on, and lower hds-thresh from 256 to 0\n"
+            "steer tcp4 port 5000 to queue 3\n"
+            "steer tcp6 port 5000 to queue 3\n");
+}
+
+TEST(SetupPlan, IsEmptyForANicThatIsReady) {
+  EXPECT_EQ(plan_text(ready_host().nic), "");
+}
+
+TEST(SetupPlan, MeetsTheDriversOwnNeeds) {
+  NicFacts mlx5 = bare_nic();
+  mlx5.driver->name = "mlx5_core";
+  EXPECT_TRUE(plan_text(mlx5).starts_with("turn rx-gro-hw on\n"));
+
+  NicFacts split_by_default = bare_nic();
+  split_by_default.rings = RingFacts{511, true, std::nullopt};
+  EXPECT_TRUE(plan_text(split_by_default).contains("turn tcp-data-split on\n"));
+}
+
+TEST(SetupPlan, KeepsAnOperatorsRssWeights) {
+  const auto after = [](const RssTable& before) {
+    NicFacts nic = bare_nic();
+    nic.rss = before;
+    return std::get<DivertRss>(plan_nic_setup(nic, {.ports = {5000}}).value().changes[1]).after;
+  };
+  EXPECT_EQ(after({1, 1, 0, 3, 3, 3}), (RssTable{1, 1, 0, 1, 1, 0}));
+  EXPECT_EQ(after({3, 3, 3, 3}), (RssTable{0, 1, 2, 0}));
+}
+
+TEST(SetupPlan, NeverTakesOverAnotherRule) {
+  NicFacts nic = ready_host().nic;
+  nic.rules = std::vector<SteeringRule>{{7, FlowType::tcp6, 5000, true, 1}};
+  EXPECT_TRUE(plan_text(nic).ends_with("ethtool -N eth1 delete 7")) << plan_text(nic);
+  nic.rules = std::vector<SteeringRule>{{7, FlowType::tcp4, 22, true, 3}};
+  EXPECT_TRUE(plan_text(nic).contains("warning: rule 7 also leads to queue 3"));
+}
+
+TEST(SetupPlan, RefusesWhatItCannotMend) {
+  EXPECT_TRUE(plan_text(bare_nic(), {.ports = {0}}).contains("from 1 to 65535"));
+  EXPECT_TRUE(plan_text(bare_nic(), {.ports = {1}, .rx_queue = 4}).ends_with("[zcrx.queue]"));
+  NicFacts nic = bare_nic();
+  nic.rings = failure("RINGS_GET", EACCES);
+  EXPECT_TRUE(plan_text(nic).ends_with("[zcrx.header-split]"));
+  nic.rings = failure("RINGS_GET", EOPNOTSUPP);
+  EXPECT_TRUE(plan_text(nic).ends_with("[zcrx.driver]"));
+  nic.link->xdp = true;
+  EXPECT_TRUE(plan_text(nic).ends_with("[zcrx.xdp]"));
+}
+
+TEST(Journal, Version1IsReadAndWrittenAsItWasSaved) {
+  const auto journal = parse_journal(sample_journal());
+  ASSERT_TRUE(journal) << journal.error().message();
+  ASSERT_EQ(journal->changes.size(), 5U);
+  EXPECT_EQ(std::get<EnableHeaderSplit>(journal->changes[2]).old_threshold, 256U);
+  EXPECT_EQ(journal_text(*journal), sample_journal());
+}
+
+TEST(Journal, ABrokenOneIsRefusedWithItsCause) {
+  const auto fault = [](std::string_view from, std::string_view to) {
+    std::string text = sample_journal();
+    const auto journal = parse_journal(text.replace(text.find(from), from.size(), to));
+    return journal ? "accepted" : journal.error().detail;
+  };
+  EXPECT_TRUE(fault("Version\":1", "Version\":2").contains("schemaVersion"));
+  EXPECT_TRUE(fault("]}\n", "").contains("line 1"));
+  EXPECT_EQ(fault("\"rss\"", "\"mtu\""), "journal.changes[1].kind must be a known kind");
+  EXPECT_EQ(fault("rx-ntuple-filter", "rx-checksum"),
+            "journal.changes[0].name must be one of rx-ntuple-filter, rx-gro-hw");
+}
+
+TEST(RefillRing, EveryPieceArrivesThroughAFullRingThatWraps) {
+  uint32_t head = UINT32_MAX - 2;
+  uint32_t tail = head;
+  std::array<abi::ZcrxRqe, 4> entries{};
+  RefillRing ring(&head, &tail, entries);
+  for (uint32_t piece = 0; piece < 11; ++piece) ring.give_back({.off = piece});
+  EXPECT_EQ(tail, head) << "nothing is visible before it is published";
+  EXPECT_EQ(ring.spilled(), 7U);
+
+  std::vector<uint64_t> taken;
+  for (ring.publish(); head != tail; ring.publish()) {
+    EXPECT_LE(tail - head, entries.size());
+    taken.push_back(entries[head++ % entries.size()].off);
+  }
+  EXPECT_EQ(taken, (std::vector<uint64_t>{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10}));
+}
+
+TEST(Veth, IsRefusedByTheGateAndBySetUp) {
+  if (!enter_own_network()) GTEST_SKIP() << "this user may not create a network namespace";
+  ASSERT_TRUE(shell("ip link set lo up; ip link add near type veth peer name other"));
+
+  const auto cleared =
+      zcrx_preflight({.interface = "near"}, probe_capabilities(zcrx_features(), {}),
+                     {.blocking = {"CVE-2026-43121"}});
+  ASSERT_FALSE(cleared);
+  for (const char* part : {"CVE-2026-43121", "[zcrx.device]", "fix: ip link set dev near up"}) {
+    EXPECT_TRUE(cleared.error().detail.contains(part)) << cleared.error().detail;
+  }
+
+  const std::filesystem::path folder = testing::TempDir() + "ferrings-" + std::to_string(getpid());
+  const auto applied = apply_nic_setup({"near", {5000}}, folder / "journal.json");
+  ASSERT_FALSE(applied);
+  EXPECT_TRUE(applied.error().detail.ends_with("[zcrx.device]"));
+  EXPECT_FALSE(std::filesystem::exists(folder));
+}
+
+}  // namespace
+}  // namespace ferrings::fixtures

@@ -26,11 +26,12 @@ add_executable(ferrings_cli
   cli/main.cpp
   cli/parser.cpp
   cli/probes.cpp
-  cli/seccomp_profile.cpp)
+  cli/seccomp_profile.cpp
+  cli/zcrx_setup.cpp)
 set_target_properties(ferrings_cli PROPERTIES
   OUTPUT_NAME ferrings RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
 target_compile_definitions(ferrings_doctor PUBLIC FERRINGS_VERSION="${PROJECT_VERSION}")
-target_link_libraries(ferrings_cli PRIVATE ferrings::doctor fmt::fmt)
+target_link_libraries(ferrings_cli PRIVATE ferrings::doctor ferrings::zcrx fmt::fmt)
 # Parsing a command line is not worth the time that optimising CLI11 takes.
 set_source_files_properties(cli/parser.cpp PROPERTIES COMPILE_OPTIONS -O0)
 

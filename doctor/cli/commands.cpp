@@ -17,6 +17,7 @@ Command completion_words_command();
 Command help_command();
 Command manual_command();
 Command version_command();
+Command zcrx_setup_command();
 
 const std::vector<Command>& all_commands() {
   // clang-format off
@@ -29,6 +30,7 @@ const std::vector<Command>& all_commands() {
       advisories_import_command(),
       seccomp_profile_command(),
       zcrx_probe_command(),
+      zcrx_setup_command(),
       completion_command(),
       completion_words_command(),
       manual_command(),

@@ -42,7 +42,41 @@ install_packages() {
   ((${#missing[@]} == 0)) || apt_install "${missing[@]}"
 }
 
+CACHE=${XDG_CACHE_HOME:-$HOME/.cache}/ferrings
+
+# use_node MAJOR: puts that version of Node, from conda-forge, first on the PATH.
+use_node() {
+  local prefix=$CACHE/node-$1
+  if [[ ! -x $prefix/bin/node ]]; then
+    say "Installing Node $1 into $prefix"
+    micromamba create --quiet --yes --prefix "$prefix" --channel conda-forge "nodejs=$1" >/dev/null
+  fi
+  PATH=$prefix/bin:$PATH
+}
+
+node_major() {
+  node -p 'parseInt(process.versions.node)' 2>/dev/null || echo 0
+}
+
+# Makes sure of Node 20 or later, and npm. Debian 12's own Node is 18.
+install_node() {
+  (($(node_major) >= 20)) && command -v npm >/dev/null && return
+  if command -v micromamba >/dev/null; then
+    use_node 22
+    return
+  fi
+  local prefix=$CACHE/node-from-npm
+  if [[ ! -x $prefix/node_modules/.bin/node ]]; then
+    command -v npm >/dev/null || apt_install npm
+    say "Installing Node 22 into $prefix"
+    mkdir -p "$prefix"
+    npm install --prefix "$prefix" --no-audit --no-fund --loglevel=error node@22 >/dev/null
+  fi
+  PATH=$prefix/node_modules/.bin:$PATH
+}
+
 install_npm_packages() {
+  install_node
   [[ node_modules/.package-lock.json -nt package-lock.json ]] && return
   say "Installing the npm packages"
   npm ci --ignore-scripts --no-audit --no-fund --loglevel=error

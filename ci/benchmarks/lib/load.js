@@ -1,0 +1,42 @@
+'use strict';
+
+// Load generators. Each runs on the load's core, and resolves to { count, seconds, ... }.
+
+const { execFile } = require('node:child_process');
+const path = require('node:path');
+const { promisify } = require('node:util');
+
+const { LOAD_CORE } = require('./subject');
+
+const MICROSECONDS = { us: 1, ms: 1e3, s: 1e6 };
+
+async function onLoadCore(...command) {
+  return (await promisify(execFile)('taskset', ['-c', LOAD_CORE, ...command])).stdout;
+}
+
+/** `more` are further wrk arguments. */
+function wrk({ connections = 100, close = false, scheme = 'http', more = [] } = {}) {
+  return async (port, seconds) => {
+    const headers = close ? ['-H', 'Connection: close'] : [];
+    const output = await onLoadCore(
+      ...['wrk', '-t1', `-c${connections}`, `-d${seconds}s`, '--latency', ...headers, ...more],
+      `${scheme}://127.0.0.1:${port}/`,
+    );
+    if (/Socket errors|Non-2xx/.test(output)) throw new Error(`wrk saw errors:\n${output}`);
+    const percentile = (rank) => {
+      const [, figure, unit] = new RegExp(`^ +${rank}% +([\\d.]+)(us|ms|s)`, 'm').exec(output);
+      return figure * MICROSECONDS[unit];
+    };
+    const count = Number(/(\d+) requests in/.exec(output)[1]);
+    const rate = Number(/Requests\/sec: +([\d.]+)/.exec(output)[1]);
+    return { count, seconds: count / rate, p50: percentile(50), p99: percentile(99) };
+  };
+}
+
+/** One connection that sends as fast as its echo comes back. `count` is in MiB. */
+async function bulkEcho(port, seconds) {
+  const client = path.join(__dirname, 'bulk-client.js');
+  return JSON.parse(await onLoadCore(process.execPath, client, `${port}`, `${seconds}`));
+}
+
+module.exports = { bulkEcho, wrk };

@@ -35,6 +35,8 @@ target_link_libraries(ferrings_cli PRIVATE ferrings::doctor ferrings::zcrx fmt::
 # Parsing a command line is not worth the time that optimising CLI11 takes.
 set_source_files_properties(cli/parser.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
+ferrings_test(doctor_test SOURCES test/host_test.cpp LINK ferrings::doctor ZLIB::ZLIB)
+
 # The binary describes itself, so these cannot go stale.
 include(GNUInstallDirs)
 set(share "${PROJECT_BINARY_DIR}/share")

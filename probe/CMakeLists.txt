@@ -1,4 +1,4 @@
-find_package(ZLIB REQUIRED)
+find_package(ZLIB REQUIRED GLOBAL)
 
 ferrings_library(
   SOURCES

@@ -82,6 +82,23 @@ install_npm_packages() {
   npm ci --ignore-scripts --no-audit --no-fund --loglevel=error
 }
 
+# Unpacked and not installed, because Debian's package would also start a Prometheus server.
+fetch_promtool() {
+  [[ -x build/tools/promtool ]] && return
+  command -v apt-get >/dev/null || return 0
+  say "Fetching promtool"
+  local folder
+  folder=$(mktemp -d)
+  (
+    cd "$folder"
+    download() { apt-get download -qq -o APT::Sandbox::User=root prometheus; }
+    download 2>/dev/null || { as_root apt-get update -qq && download; }
+    dpkg-deb --fsys-tarfile prometheus_*.deb | tar -x ./usr/bin/promtool
+  )
+  install -D "$folder/usr/bin/promtool" build/tools/promtool
+  rm -r "$folder"
+}
+
 configure() {
   [[ -f build/build.ninja ]] || cmake --preset default --log-level=WARNING >/dev/null
 }

@@ -21,6 +21,22 @@ bool is_exhaustion(const Error& why) {
   return why.code == ENOMEM || why.code == EMFILE || why.code == ENFILE;
 }
 
+// The number that the release starts with, whatever a vendor has done since.
+std::optional<KernelVersion> nominal_version(const KernelNames& kernel) {
+  const std::string& release = kernel.release;
+  return KernelVersion::parse(release.substr(0, release.find_first_not_of("0123456789.")));
+}
+
+bool is_due(const FeatureKind& kind, const KernelNames& kernel) {
+  return !kind.configurable && nominal_version(kernel) >= kind.since;
+}
+
+reports::Fix fix_for_missing(const FeatureKind& kind, const Error& why, const KernelNames& kernel) {
+  if (kind.feature == Feature::io_uring || is_exhaustion(why)) return {kSeeCause};
+  if (is_due(kind, kernel)) return {"this version should have it: see kernel.backports"};
+  return find_kind(feature_finding_id(kind.feature))->fix;
+}
+
 Finding check_round_trip(const Observation& seen) {
   const auto& used = seen.experiments.round_trip;
   if (used) {
@@ -46,9 +62,7 @@ Finding check_feature(const FeatureKind& kind, const Observation& seen) {
     case Support::no:
       found.status = kind.use == Use::essential ? fail : warn;
       found.evidence = why.message();
-      found.fix = kind.feature == Feature::io_uring ? reports::Fix{kSeeCause}
-                  : why.code == ENOMEM              ? find_kind("host.memlock")->fix
-                                                    : find_kind(found.id)->fix;
+      found.fix = fix_for_missing(kind, why, seen.host.kernel);
       break;
     case Support::not_tested:
       // With an errno it was tried, and something else got in the way. When that also stopped the
@@ -73,14 +87,13 @@ Finding check_backports(const Observation& seen) {
   constexpr const char* kId = "kernel.backports";
   if (!seen.capabilities.has(Feature::io_uring)) return finding(kId, skipped, "needs io-uring");
   const std::string& release = seen.host.kernel.release;
-  const auto version =
-      KernelVersion::parse(release.substr(0, release.find_first_not_of("0123456789.")));
+  const auto version = nominal_version(seen.host.kernel);
 
   std::vector<std::string> broken;
   std::vector<std::string> early;
   for (const FeatureKind& kind : feature_kinds()) {
     const FeatureResult& result = seen.capabilities[kind.feature];
-    const bool due = version && *version >= kind.since && !kind.configurable;
+    const bool due = is_due(kind, seen.host.kernel);
     const bool misbehaves = result.why.code == EBADMSG || result.why.code == EPROTO;
     if (result.support == Support::no && (misbehaves || (due && !is_exhaustion(result.why)))) {
       broken.push_back(fmt::format("{} ({})", feature_name(kind.feature), result.why.message()));

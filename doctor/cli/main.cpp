@@ -34,7 +34,9 @@ Exit report(Exit exit, std::string_view message) {
 
 int main(int argc, char** argv) {
   using ferrings::cli::Exit;
+  // A write that cannot succeed is reported, and its temporary file removed.
   std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
   // If the parent ignores it, so would we, and the probe's child would leave no status.
   std::signal(SIGCHLD, SIG_DFL);
   try {

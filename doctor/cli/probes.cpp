@@ -102,6 +102,10 @@ Exit run_zcrx_probe(const Arguments& arguments) {
     texts.push_back(zcrx_text(facts, probed.zcrx_advisories, route, arguments));
     survey.interfaces.push_back(facts);
   }
+  const auto assessments =
+      assess_advisories(probed.advisories, identify_kernel(probed.host.kernel));
+  texts.insert(texts.begin(),
+               reports::render_rows({doctor::advisory_row(probed.advisories, assessments)}));
   emit(arguments, wants_json(arguments)
                       ? doctor::zcrx_probe_report_json(probed, survey,
                                                        {iso_time_now(), arguments.flag("compact")})

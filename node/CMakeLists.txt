@@ -9,6 +9,8 @@ ferrings_library(
     native/bridge.cpp
     native/endpoint.cpp
     native/engine_binding.cpp
+    native/http_handler.cpp
+    native/http_settings.cpp
     native/inline_engine.cpp
     native/js_port.cpp
     native/settings.cpp

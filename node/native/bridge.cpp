@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ferrings/node/native/http_handler.h"
+
 namespace ferrings::addon {
 
 void Bridge::detach() {
@@ -43,7 +45,7 @@ void Bridge::apply(std::span<const Message> commands, Bytes payload) {
 }
 
 void Bridge::apply(const Message& command, Bytes payload) {
-  const auto type = static_cast<Command>(command.type);
+  const auto type = static_cast<Command>(command.type & 0xff);
   if (type == Command::release) free_channels_.push_back(command.channel);
   Channel& channel = channels_[command.channel];
   if (channel.connection == nullptr) return;  // JavaScript is about to hear that it has closed.
@@ -87,6 +89,9 @@ void Bridge::apply(const Message& command, Bytes payload) {
       break;
     case Command::reset:
       connection.reset();
+      break;
+    case Command::http:
+      apply_http_command(channel, command, payload);
       break;
     case Command::release:
       break;

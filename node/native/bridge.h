@@ -7,6 +7,10 @@
 #include "ferrings/node/native/event_sink.h"
 #include "ferrings/transport/server.h"
 
+namespace ferrings::http {
+class Session;
+}
+
 namespace ferrings::addon {
 
 // Stands for JavaScript on the loop's thread: its endpoints, its channels and its commands. An
@@ -18,6 +22,7 @@ class Bridge {
 
   struct Channel {
     Connection* connection = nullptr;  // Null once closed.
+    http::Session* session = nullptr;  // While the HTTP engine has the connection.
     uint64_t watched_offset = 0;
     bool watching = false;
     bool refused = false;    // A write came too late, so it must never be reported as sent.

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include "ferrings/node/native/http_handler.h"
 #include "ferrings/node/native/stream_handler.h"
 #include "ferrings/transport/echo_handler.h"
 #include "ferrings/transport/http/fixed_handler.h"
@@ -14,6 +15,8 @@ std::shared_ptr<Handler> make_handler(Bridge& bridge, uint32_t id, const Setting
   switch (settings.handler) {
     case HandlerKind::stream:
       return std::make_shared<StreamHandler>(bridge, id, settings.event_capacity);
+    case HandlerKind::http_engine:
+      return std::make_shared<HttpHandler>(bridge, id, settings.event_capacity);
     case HandlerKind::echo:
       return std::make_shared<EchoHandler>(EchoHandler::Options{.keep_alive = settings.keep_alive});
     case HandlerKind::fixed_http:

@@ -1,6 +1,7 @@
 #include "ferrings/node/native/engine_binding.h"
 
 #include "ferrings/node/native/endpoint.h"
+#include "ferrings/node/native/http_settings.h"
 #include "ferrings/node/native/values.h"
 #include "ferrings/transport/sockets.h"
 
@@ -15,6 +16,7 @@ Napi::Function EngineBinding::define(Napi::Env env) {
        InstanceMethod<&EngineBinding::send_the_rest>("sendTheRest"),
        InstanceMethod<&EngineBinding::close>("close"),
        InstanceMethod<&EngineBinding::open_endpoint>("openEndpoint"),
+       InstanceMethod<&EngineBinding::configure_http>("configureHttp"),
        InstanceMethod<&EngineBinding::listen>("listen"),
        InstanceMethod<&EngineBinding::finish>("finish"),
        InstanceMethod<&EngineBinding::stop>("stop"),
@@ -116,6 +118,11 @@ void EngineBinding::open_endpoint(Info info) {
   const Settings settings = read_settings(info[1].As<Napi::Object>());
   const Plan plan = unwrap(Env(), plan_for(settings));
   with_bridge([&](Bridge& bridge) { return addon::open_endpoint(bridge, id, plan, settings); });
+}
+
+void EngineBinding::configure_http(Info info) {
+  const HttpSettings settings(info[1].As<Napi::Object>());
+  with_endpoint(info[0], [&](Bridge&, Server& server) { return settings.apply_to(server); });
 }
 
 Napi::Value EngineBinding::listen(Info info) {

@@ -36,6 +36,7 @@ class EngineBinding final : public Napi::ObjectWrap<EngineBinding> {
   void close(Info info);
 
   void open_endpoint(Info info);
+  void configure_http(Info info);
   Napi::Value listen(Info info);
   void finish(Info info);
   void stop(Info info);

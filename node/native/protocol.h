@@ -28,6 +28,13 @@ enum class Event : uint8_t {
   shutdown,      //
   closed,        // a: CloseReason::Cause, b: errno.
   accept_error,  // No channel. a: endpoint, b: errno.
+
+  // From the HTTP engine. A request's body comes as `data`.
+  http_request,   // Payload: the method's index, the flags, and the head from its target on.
+  http_trailers,  // Payload.
+  http_body_end,  //
+  http_fault,     // Payload: a code, a colon and a reason.
+  http_inactive,  //
 };
 
 enum class PeerKind : uint8_t { none, ipv4, ipv4_mapped, ipv6 };
@@ -43,6 +50,7 @@ enum class Command : uint8_t {
   destroy,
   reset,
   release,
+  http,  // The second byte of the type says which; see http_handler.cpp.
 };
 
 // Words that both sides read and write on JavaScript's thread.

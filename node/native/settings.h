@@ -6,7 +6,7 @@
 
 namespace ferrings::addon {
 
-enum class HandlerKind : uint8_t { stream, echo, fixed_http };
+enum class HandlerKind : uint8_t { stream, echo, fixed_http, http_engine };
 
 struct ZcrxSettings {
   std::string interface_name;  // Empty selects the default.

@@ -11,5 +11,8 @@ export {
   IoUringTlsTransportServer,
   type TlsTransportOptions,
 } from './compat/tls-facade';
+export type { HttpEngineOptions } from './http-engine/limits';
+export type { RouteResponse } from './http-engine/routes';
+export { createHttpServer, type HttpEngineServer } from './http-engine/server';
 export { Socket } from './net';
 export * as default from './index';

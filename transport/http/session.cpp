@@ -44,9 +44,10 @@ void Session::on_end(Connection& /*connection*/) {
 }
 
 bool Session::may_parse() const {
-  if (intake_ != Intake::open || due_route_ != nullptr || !connection_.writable()) return false;
-  if (parser_.in_head()) return true;
+  if (intake_ != Intake::open || due_route_ != nullptr) return false;
   if (receiving_body_) return !body_held_;
+  if (!connection_.writable()) return false;
+  if (parser_.in_head()) return true;
   return takes_requests_ && unanswered_ < engine_.settings_.most_pipelined &&
          connection_.buffered_bytes() < kHighWaterBytes;
 }
@@ -84,7 +85,6 @@ void Session::begin_request(const RequestHead& head) {
     takes_requests_ = false;
   }
   receiving_body_ = head.has_body();
-  body_held_ = false;
   due_route_ = engine_.find_route(head);
   routed_ = due_route_ != nullptr;
   if (routed_) {
@@ -191,7 +191,11 @@ void Session::finish_response() {
   assert(responding_);
   responding_ = false;
   --unanswered_;
-  if (response_closes_ || (!takes_requests_ && idle())) {
+  if (response_closes_ && unanswered_ == 0 && receiving_body_ && intake_ == Intake::open) {
+    // The application may answer first and read afterwards, so the body is still owed to it.
+    takes_requests_ = false;
+    connection_.end();
+  } else if (response_closes_ || (!takes_requests_ && idle())) {
     close();
     return;
   }

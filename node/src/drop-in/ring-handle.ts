@@ -6,7 +6,7 @@ import { resolve } from 'node:path';
 import type { BoundAddress, NativeListenOptions } from '../engine/binding';
 import type { Channel } from '../engine/channel';
 import type { Endpoint, EndpointOwner } from '../engine/endpoint';
-import { Command } from '../engine/protocol';
+import { Command, type HandlerKind } from '../engine/protocol';
 import type { SystemError } from '../errors';
 import { AcceptedOptions, type CountingServer, Socket } from '../socket/socket';
 
@@ -44,6 +44,14 @@ export interface NodeServer extends net.Server, CountingServer {
   blockList?: net.BlockList;
 }
 
+/** Serves a server's connections in place of Sockets. */
+export interface Protocol {
+  handler: HandlerKind;
+  /** Runs before the endpoint listens. */
+  prepare(endpoint: Endpoint): void;
+  accept(channel: Channel, inheritsNoDelay: boolean): void;
+}
+
 const READABLE = 1;
 const WRITABLE = 2;
 const EACCES = -13;
@@ -66,8 +74,10 @@ export class RingHandle implements Handle, EndpointOwner {
     open: (owner: EndpointOwner) => Endpoint,
     /** A handle that the program or node:cluster gave the server. */
     private readonly given: Handle | null,
+    private readonly protocol?: Protocol,
   ) {
     this.endpoint = open(this);
+    protocol?.prepare(this.endpoint);
     const { allowHalfOpen, highWaterMark, noDelay } = server;
     this.#socketOptions = new AcceptedOptions(
       { allowHalfOpen, highWaterMark },
@@ -174,6 +184,7 @@ export class RingHandle implements Handle, EndpointOwner {
   onConnection(channel: Channel): void {
     const { server } = this;
     if (this.#turnsAway(channel)) return;
+    if (this.protocol) return this.protocol.accept(channel, this.#socketOptions.noDelay);
     const socket = new Socket(this.#socketOptions, channel);
     if (this.endpoint.settings.startPaused) {
       channel.startPaused();

@@ -12,7 +12,7 @@ import {
   toSettings,
 } from '../options';
 import { type ServerInfo, serverInfo } from '../server-info';
-import { type ListenArguments, type NodeServer, RingHandle } from './ring-handle';
+import { type ListenArguments, type NodeServer, type Protocol, RingHandle } from './ring-handle';
 
 export type RingServerOptions = RingOptions & FallbackOptions;
 
@@ -49,6 +49,7 @@ class RingBackend {
   constructor(
     private readonly server: NodeServer & RingServer,
     private readonly options: object | undefined,
+    private readonly protocol: Protocol | undefined,
   ) {
     this.#settings = toSettings(options, undefined, NODE_OPTIONS);
   }
@@ -62,6 +63,7 @@ class RingBackend {
       tcpNoDelay: server.noDelay,
       reusePort: (flags & FLAG_REUSE_PORT) !== 0,
       startPaused: server.pauseOnConnect,
+      ...(this.protocol && { handler: this.protocol.handler }),
     });
     const given = server._handle;
     let handle: RingHandle | undefined;
@@ -71,7 +73,12 @@ class RingBackend {
       if (typeof engine === 'string') {
         this.#countNodeTraffic();
       } else {
-        handle = new RingHandle(server, (owner) => new Endpoint(engine, settings, owner), given);
+        handle = new RingHandle(
+          server,
+          (owner) => new Endpoint(engine, settings, owner),
+          given,
+          this.protocol,
+        );
         handle.bind(list, { ...settings, ipv6Only: (flags & FLAG_IPV6_ONLY) !== 0 });
         server._handle = handle;
       }
@@ -127,9 +134,13 @@ class RingBackend {
  * Puts one of Node's own servers on the ring. Node keeps the lifecycle: arguments, DNS, cluster,
  * events and closing. Only the step that binds and accepts is replaced.
  */
-export function serveOnRing(server: net.Server, options: unknown): void {
+export function serveOnRing(server: net.Server, options: unknown, protocol?: Protocol): void {
   const target = server as NodeServer & RingServer;
-  const backend = new RingBackend(target, typeof options === 'object' ? { ...options } : undefined);
+  const backend = new RingBackend(
+    target,
+    typeof options === 'object' ? { ...options } : undefined,
+    protocol,
+  );
   const listenWithNode = target._listen2;
   target.fallbackReason = undefined;
   const hidden = { writable: true, configurable: true };

@@ -1,5 +1,6 @@
 import type { AddressInfo } from 'node:net';
 
+import type { NativeHttpSettings } from '../http-engine/protocol';
 import type { Settings } from '../options';
 import type { Activity } from '../server-info';
 
@@ -51,6 +52,7 @@ export interface NativeEngine {
   close(): void;
 
   openEndpoint(id: number, settings: Settings): void;
+  configureHttp(id: number, settings: NativeHttpSettings): void;
   /** A number is a bound socket's descriptor, which is duplicated. */
   listen(id: number, on: NativeAddress | number, options: NativeListenOptions): BoundAddress;
   /** Closes the endpoint's connections in the background. */

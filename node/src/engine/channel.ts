@@ -28,6 +28,8 @@ export interface ChannelOwner {
   onShutdown?(): void;
   /** The last call. Lent Buffers are free again. */
   onClosed?(error: SystemError | undefined): void;
+  /** One of the HTTP engine's events. Its payload, if it has one, is that part of `slab`. */
+  onHttpEvent?(type: Event, slab: Buffer, offset: number, length: number): void;
   /** The last chance to write what is still buffered. */
   onProcessExit?(): void;
 }
@@ -203,6 +205,13 @@ export class Channel {
     } finally {
       if (this.oneEventPerRound) this.round = round;
     }
+  }
+
+  deliverHttp(type: Event, slab: Buffer, offset: number, length: number): void {
+    const { owner } = this;
+    if (owner.onHttpEvent === undefined) return;
+    // eslint-disable-next-line @typescript-eslint/unbound-method -- `owner` is passed beside it.
+    this.scope.runInAsyncScope(owner.onHttpEvent, owner, type, slab, offset, length);
   }
 
   private handle(type: Event, a: number | Buffer | Endpoint | undefined, b: number): void {

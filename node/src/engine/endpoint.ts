@@ -1,6 +1,7 @@
 import { AsyncResource } from 'node:async_hooks';
 
 import type { SystemError } from '../errors';
+import type { NativeHttpSettings } from '../http-engine/protocol';
 import { invalidOption, type Settings } from '../options';
 import { type Activity, type ServerInfo, serverInfo } from '../server-info';
 import type { BoundAddress, NativeAddress, NativeListenOptions } from './binding';
@@ -55,6 +56,10 @@ export class Endpoint {
     this.address = this.engine.native.listen(this.#id, on, options);
     this.#updateHold();
     return this.address;
+  }
+
+  configureHttp(settings: NativeHttpSettings): void {
+    if (this.engine.endpoints.has(this.#id)) this.engine.native.configureHttp(this.#id, settings);
   }
 
   /** Takes a duplicate of a socket that someone else accepted. */

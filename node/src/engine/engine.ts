@@ -107,16 +107,29 @@ export class Engine {
     else if (state[State.Awake] === 0) this.native.wake();
   }
 
+  /** Where commands put their bytes: reserve() room, write there, and commit() what was used. */
+  get payload(): Buffer {
+    return this.#payload;
+  }
+
+  /** Returns the offset of the room. */
+  reserve(length: number): number {
+    if (this.#state[State.PayloadBytes] + length > PAYLOAD_BYTES) this.native.flush();
+    return this.#state[State.PayloadBytes];
+  }
+
+  commit(length: number): void {
+    this.#state[State.PayloadBytes] += length;
+  }
+
   /** Copies `data`, of at most a third of the payload buffer. Returns its length in bytes. */
   writeCopy(channel: number, data: string | Uint8Array, encoding?: BufferEncoding): number {
-    const state = this.#state;
     const longest = typeof data === 'string' ? data.length * 3 : data.length;
-    if (state[State.PayloadBytes] + longest > PAYLOAD_BYTES) this.native.flush();
-    const offset = state[State.PayloadBytes];
+    const offset = this.reserve(longest);
     let length = longest;
     if (typeof data === 'string') length = this.#payload.write(data, offset, longest, encoding);
     else this.#payload.set(data, offset);
-    state[State.PayloadBytes] = offset + length;
+    this.commit(length);
     this.command(Command.Write, channel, offset, length);
     return length;
   }
@@ -189,7 +202,8 @@ export class Engine {
         this.endpoints.get(a)?.reportAcceptError(systemError(-b, 'accept'));
         break;
       default:
-        channel?.deliver(round, type, a, b);
+        if (type >= Event.HttpRequest) channel?.deliverHttp(type, this.#slabs[a], b, c);
+        else channel?.deliver(round, type, a, b);
     }
   }
 

@@ -13,6 +13,11 @@ export const enum Event {
   Shutdown,
   Closed,
   AcceptError,
+  HttpRequest,
+  HttpTrailers,
+  HttpBodyEnd,
+  HttpFault,
+  HttpInactive,
 }
 
 export const enum Command {
@@ -26,6 +31,7 @@ export const enum Command {
   Destroy,
   Reset,
   Release,
+  Http,
 }
 
 export const enum PeerKind {
@@ -48,6 +54,7 @@ export const enum HandlerKind {
   Stream,
   Echo,
   FixedHttp,
+  HttpEngine,
 }
 
 /** Indexes into the shared state. */

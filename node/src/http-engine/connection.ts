@@ -1,0 +1,342 @@
+import diagnostics from 'node:diagnostics_channel';
+
+import type { Channel, ChannelOwner } from '../engine/channel';
+import { Command, Event } from '../engine/protocol';
+import { type SystemError, systemError, withCode } from '../errors';
+import type { Socket } from '../socket/socket';
+import type { Host } from './host';
+import { Output } from './output';
+import { HttpCommand, RequestFlag } from './protocol';
+import { EngineRequest } from './request';
+import { EngineResponse } from './response';
+import { SocketView } from './socket-view';
+
+const ECANCELED = -125;
+const EXPECTS = RequestFlag.ExpectsContinue | RequestFlag.ExpectsOther;
+const starts = diagnostics.channel('http.server.request.start');
+
+const deliver = (response: EngineResponse): void => response.deliver();
+
+/** One connection: gives its requests to the server, and its responses their turns, in order. */
+export class HttpConnection implements ChannelOwner {
+  readonly output: Output;
+  /** The oldest response that is not yet submitted. Only it may write. */
+  current: EngineResponse | undefined = undefined;
+  /** Its place in the host's list. */
+  index = 0;
+  /** The socket that it became through an upgrade. */
+  upgraded: Socket | undefined = undefined;
+  /** No more requests are given to the server. */
+  closing = false;
+
+  readonly #host: Host;
+  #newest: EngineResponse | undefined;
+  #receiving: EngineResponse | undefined; // Its request's body is arriving.
+  #handling: EngineResponse | undefined; // Its handler is on the stack, and has not ended it.
+  #view: SocketView | undefined;
+  /** An upgrade or a refusal, which waits for the responses before it. */
+  #finale: (() => void) | undefined;
+  #bodyHeld = false;
+  #peerLeft = false;
+  #closesAfterBody = false;
+  #advancing = false;
+  #cutOff = false;
+
+  constructor(host: Host, channel: Channel) {
+    this.#host = host;
+    this.output = new Output(channel);
+    channel.owner = this;
+    channel.oneEventPerRound = false;
+  }
+
+  get server(): Host['server'] {
+    return this.#host.server;
+  }
+
+  get socket(): SocketView {
+    return (this.#view ??= new SocketView(this));
+  }
+
+  get highWaterMark(): number {
+    return this.#host.server.highWaterMark;
+  }
+
+  get joinsDuplicates(): boolean {
+    return this.#host.server.joinDuplicateHeaders === true;
+  }
+
+  get rejectsStrayBodies(): boolean {
+    return this.#host.rejectsStrayBodies;
+  }
+
+  // ---- Requests ----
+
+  onHttpEvent(type: Event, slab: Buffer, offset: number, length: number): void {
+    if (this.closing) return;
+    if (type === Event.HttpRequest) {
+      this.#onRequest(new EngineRequest(this, slab, offset, length), slab[offset + 1]);
+    } else if (type === Event.HttpBodyEnd) {
+      const response = this.#receiving;
+      this.#receiving = undefined;
+      this.holdBody(false);
+      response?.req.receiveEnd();
+      if (this.#closesAfterBody) this.close();
+    } else if (type === Event.HttpTrailers) {
+      this.#receiving?.req.receiveTrailers(slab.toString('latin1', offset, offset + length));
+    } else if (type === Event.HttpFault) {
+      this.#onFault(slab.toString('latin1', offset, offset + length));
+    } else {
+      this.#onInactive();
+    }
+  }
+
+  onData(chunk: Buffer): void {
+    if (!this.closing) this.#receiving?.req.receiveBody(chunk);
+  }
+
+  holdBody(held: boolean): void {
+    if (held !== this.#bodyHeld) this.output.command(HttpCommand.HoldBody, Number(held));
+    this.#bodyHeld = held;
+  }
+
+  #onRequest(request: EngineRequest, flags: number): void {
+    if (flags & RequestFlag.Upgrade && this.#takesUpgrade(request)) return;
+    const response = new EngineResponse(this, request, flags);
+    if (this.#newest === undefined) this.current = response;
+    else this.#newest.successor = response;
+    this.#newest = response;
+    if (flags & RequestFlag.HasBody) this.#receiving = response;
+
+    const { server } = this.#host;
+    if (starts.hasSubscribers) starts.publish({ request, response, socket: this.socket, server });
+    this.#handling = response;
+    try {
+      if (flags & EXPECTS) this.#meetExpectation(request, response, flags);
+      else server.emit('request', request, response);
+    } finally {
+      if (this.#handling === response) this.#handling = undefined;
+      else if (response.unobserved) response.deliverUnobserved();
+      else process.nextTick(deliver, response);
+    }
+  }
+
+  #meetExpectation(request: EngineRequest, response: EngineResponse, flags: number): void {
+    const { server } = this.#host;
+    if (flags & RequestFlag.ExpectsOther) {
+      if (!server.emit('checkExpectation', request, response)) response.writeHead(417).end();
+    } else if (!server.emit('checkContinue', request, response)) {
+      response.writeContinue();
+      server.emit('request', request, response);
+    }
+  }
+
+  #takesUpgrade(request: EngineRequest): boolean {
+    const { server } = this.#host;
+    const event = request.method === 'CONNECT' ? 'connect' : 'upgrade';
+    const wanted = server.listenerCount(event) > 0;
+    if (event === 'upgrade' && !(wanted && server.shouldUpgradeCallback?.(request) !== false)) {
+      this.output.command(HttpCommand.Proceed);
+      return false;
+    }
+    this.#afterResponses(() => (wanted ? this.#handOver(event, request) : this.close()));
+    return true;
+  }
+
+  #handOver(event: string, request: EngineRequest): void {
+    if (this.closing) return;
+    if (this.output.hasWaiters) return this.output.afterSent(() => this.#handOver(event, request));
+    this.output.command(HttpCommand.HandOver);
+    this.output.channel.oneEventPerRound = true;
+    const socket = (this.upgraded = this.#host.turnIntoSocket(this));
+    socket.once('close', () => this.#view?.emitClose());
+    request.socket = socket;
+    request.upgrade = true;
+    request.receiveEnd();
+    // Bytes that came with the head arrive as the socket's first data.
+    this.#host.server.emit(event, request, socket, Buffer.alloc(0));
+  }
+
+  #onFault(description: string): void {
+    const [code, reason] = description.split(':');
+    const message = code.startsWith('HPE_') ? `Parse Error: ${reason}` : reason;
+    const error = Object.assign(withCode(new Error(message), code), { reason });
+    const faulty = this.#receiving;
+    if (faulty === undefined) {
+      this.#afterResponses(() => this.#refuse(error));
+    } else if (!faulty.started) {
+      this.#dropFrom(faulty);
+      this.#afterResponses(() => this.#refuse(error));
+    } else if (faulty.finished) {
+      this.#afterResponses(() => this.close());
+    } else {
+      this.abandon(faulty);
+    }
+  }
+
+  /** A `clientError` listener may write a response of its own. The connection closes either way. */
+  #refuse(error: Error): void {
+    try {
+      if (this.server.listenerCount('clientError') > 0) {
+        this.socket.refusing = true;
+        this.server.emit('clientError', error, this.socket);
+      }
+    } finally {
+      if (!this.#view?.answered) this.output.command(HttpCommand.Refuse);
+      this.close();
+    }
+  }
+
+  #onInactive(): void {
+    const { socket } = this;
+    const heard = [
+      this.#receiving?.req.emit('timeout', socket),
+      this.current?.emit('timeout', socket),
+      this.server.emit('timeout', socket),
+    ];
+    socket.emit('timeout');
+    if (!heard.includes(true)) this.destroy();
+  }
+
+  // ---- Responses ----
+
+  /** For a response that was sent in one piece. */
+  deliverSoon(response: EngineResponse): void {
+    // When its handler returns, it may turn out that nobody listens.
+    if (this.#handling === response) this.#handling = undefined;
+    else process.nextTick(deliver, response);
+  }
+
+  /** The current response is with the connection. */
+  onSubmitted(closes: boolean): void {
+    const done = this.current as EngineResponse;
+    this.current = done.successor;
+    done.successor = undefined;
+    if (this.current === undefined) this.#newest = undefined;
+    if (!closes) {
+      if (this.current !== undefined || this.#finale !== undefined) this.#advance();
+    } else if (this.#receiving === done) {
+      this.#closeAfterBody(done.req);
+    } else {
+      this.close();
+    }
+  }
+
+  /** A handler may answer first and read afterwards. */
+  #closeAfterBody(request: EngineRequest): void {
+    this.#closesAfterBody = true;
+    this.output.channel.end();
+    setImmediate(() => request._consuming || this.close());
+  }
+
+  /** A loop, since each response that was only waiting for its turn comes back here. */
+  #advance(): void {
+    if (this.#advancing) return;
+    this.#advancing = true;
+    for (let turn; this.current !== undefined && this.current !== turn;) {
+      (turn = this.current).sendBacklog();
+    }
+    this.#advancing = false;
+    if (this.current === undefined) {
+      const finale = this.#finale;
+      this.#finale = undefined;
+      // Not from inside a handler's call of end().
+      if (finale !== undefined) process.nextTick(finale);
+    } else if (this.#peerLeft && !this.current.finished) {
+      this.close();
+    }
+  }
+
+  #afterResponses(finale: () => void): void {
+    if (this.current === undefined) finale();
+    else this.#finale = finale;
+  }
+
+  onSent(): void {
+    this.output.onSent();
+  }
+
+  // ---- Closing ----
+
+  /** As in node:http, a client's FIN means that it has left, unless the server says otherwise. */
+  onEnd(): void {
+    if (this.server.httpAllowHalfOpen) return;
+    // Handlers of requests that came with the FIN get their ticks first.
+    setImmediate(() => {
+      this.#peerLeft = true;
+      this.#advance();
+    });
+  }
+
+  /** Gives up a response, and with it the connection. The responses before it are still sent. */
+  abandon(response: EngineResponse): void {
+    if (this.current === response || response.writableFinished || !this.#dropFrom(response)) {
+      this.destroy();
+    } else {
+      this.closing = true;
+      this.#afterResponses(() => this.close());
+    }
+  }
+
+  /** Aborts `first` and the responses after it. False if it is not waiting. */
+  #dropFrom(first: EngineResponse | undefined): boolean {
+    let before: EngineResponse | undefined;
+    let response = this.current;
+    for (; response !== undefined && response !== first; response = response.successor) {
+      before = response;
+    }
+    if (response === undefined) return false;
+    if (before === undefined) this.current = undefined;
+    else before.successor = undefined;
+    this.#newest = before;
+    for (; response !== undefined; response = response.successor) response.abort();
+    return true;
+  }
+
+  /** Sends what was written, and then closes. */
+  close(): void {
+    if (this.upgraded) this.upgraded.end();
+    else this.#shut(Command.Close);
+  }
+
+  destroy(how: Command.Destroy | Command.Reset = Command.Destroy): void {
+    if (this.upgraded) {
+      this.upgraded.destroy();
+    } else {
+      this.#cutOff = true;
+      this.#shut(how);
+    }
+  }
+
+  #shut(how: Command.Close | Command.Destroy | Command.Reset): void {
+    this.output.channel.close(how);
+    this.#abortAll();
+  }
+
+  #abortAll(): void {
+    this.closing = true;
+    this.#finale = undefined;
+    if (this.current !== undefined) this.#dropFrom(this.current);
+    const unfinished = this.#receiving;
+    this.#receiving = undefined;
+    if (unfinished !== undefined) process.nextTick(() => unfinished.req.abort());
+  }
+
+  onClosed(error: SystemError | undefined): void {
+    this.#abortAll();
+    this.output.onClosed(
+      error ??
+        (this.#cutOff && this.output.hasWaiters ? systemError(ECANCELED, 'write') : undefined),
+    );
+    this.#host.release(this);
+    if (error !== undefined && this.server.listenerCount('clientError') > 0) {
+      this.server.emit('clientError', error, this.socket);
+    }
+    this.#view?.emitClose(error);
+  }
+
+  /** What waits only for room is written at once, since there will be no later. */
+  onProcessExit(): void {
+    this.output.unbounded = true;
+    this.#advance();
+  }
+}

@@ -1,0 +1,33 @@
+// Express replaces the prototypes of req and res with ones that descend from node:http's, whose
+// methods need state that the engine's objects do not have.
+
+import { withCode } from '../errors';
+
+function expressError(): Error {
+  const message =
+    'Express replaces the prototypes of req and res, so it cannot run on createHttpServer(). ' +
+    "Use createServer() of 'ferrings/http', which runs it unchanged on io_uring.";
+  return withCode(new TypeError(message), 'ERR_FERRINGS_EXPRESS');
+}
+
+export function rejectExpress(listener: unknown): void {
+  const members = ['handle', 'request', 'response', 'engines'];
+  if (typeof listener === 'function' && members.every((name) => name in listener)) {
+    throw expressError();
+  }
+}
+
+/**
+ * For an application that is called from inside another handler. Express assigns `res.req` just
+ * before it replaces the prototype, and each of Node's methods then reads `_header`.
+ */
+export function watchForExpress(response: object): void {
+  const prototype = Object.getPrototypeOf(response) as object;
+  Object.defineProperty(response, '_header', {
+    configurable: true,
+    get(): unknown {
+      if (!Object.prototype.isPrototypeOf.call(prototype, response)) throw expressError();
+      return Reflect.get(prototype, '_header', response);
+    },
+  });
+}

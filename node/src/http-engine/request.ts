@@ -1,0 +1,230 @@
+import { type IncomingHttpHeaders, IncomingMessage } from 'node:http';
+import { Readable } from 'node:stream';
+
+import { withCode } from '../errors';
+import type { HttpConnection } from './connection';
+import { heirOf } from './heir';
+import { METHODS, RequestFlag } from './protocol';
+import { groupFields, joinFields, splitFields } from './request-headers';
+import type { SocketView } from './socket-view';
+
+const SPACE = 0x20;
+const SLASH = 0x2f;
+/** The method's index and the flags come before the target. */
+const PREFIX_BYTES = 2;
+
+/** What few requests need. */
+interface Extras {
+  socket?: unknown;
+  httpVersion?: string;
+  headersDistinct?: NodeJS.Dict<string[]>;
+  rawTrailers?: string[];
+  trailers?: IncomingHttpHeaders;
+}
+
+const abortError = (): Error => withCode(new Error('aborted'), 'ECONNRESET');
+
+/**
+ * Stands in for http.IncomingMessage. Until they are read, its strings are bytes in a slab and its
+ * stream does not exist.
+ */
+export class EngineRequest extends heirOf<Readable>(IncomingMessage) {
+  method: string;
+  complete = false;
+  aborted = false;
+  upgrade = false;
+  /** Node's streams know a server's request by these two, and then spare its connection. */
+  _consuming = false;
+  _dumped = false;
+
+  readonly #connection: HttpConnection;
+  readonly #slab: Buffer;
+  readonly #start: number;
+  readonly #end: number;
+  readonly #flags: number;
+  #url: string | undefined;
+  #rawHeaders: string[] | undefined;
+  #headers: IncomingHttpHeaders | undefined;
+  #stream: object | undefined;
+  #extras: Extras | undefined;
+
+  constructor(connection: HttpConnection, slab: Buffer, offset: number, length: number) {
+    super();
+    this.method = METHODS[slab[offset]];
+    this.#connection = connection;
+    this.#slab = slab;
+    this.#start = offset + PREFIX_BYTES;
+    this.#end = offset + length;
+    this.#flags = slab[offset + 1];
+    this.complete = (this.#flags & RequestFlag.HasBody) === 0;
+  }
+
+  // ---- The head ----
+
+  get url(): string {
+    return (this.#url ??= this.#readTarget());
+  }
+
+  set url(url: string) {
+    this.#url = url;
+  }
+
+  #readTarget(): string {
+    const slab = this.#slab;
+    const start = this.#start;
+    let end = start + 1;
+    while (end < this.#end && slab[end] !== SPACE) end++;
+    return end === start + 1 && slab[start] === SLASH ? '/' : slab.toString('latin1', start, end);
+  }
+
+  get httpVersionMajor(): number {
+    return 1;
+  }
+
+  get httpVersionMinor(): number {
+    return this.#flags & RequestFlag.Http11 ? 1 : 0;
+  }
+
+  get httpVersion(): string {
+    return this.#extras?.httpVersion ?? (this.#flags & RequestFlag.Http11 ? '1.1' : '1.0');
+  }
+
+  set httpVersion(version: string) {
+    this.#more().httpVersion = version;
+  }
+
+  get rawHeaders(): string[] {
+    if (this.#rawHeaders === undefined) {
+      const text = this.#slab.toString('latin1', this.#start, this.#end);
+      this.#url ??= text.slice(0, text.indexOf(' '));
+      this.#rawHeaders = splitFields(text, text.indexOf('\n') + 1);
+    }
+    return this.#rawHeaders;
+  }
+
+  set rawHeaders(raw: string[]) {
+    this.#rawHeaders = raw;
+  }
+
+  get headers(): IncomingHttpHeaders {
+    return (this.#headers ??= joinFields(this.rawHeaders, this.#connection.joinsDuplicates));
+  }
+
+  set headers(headers: IncomingHttpHeaders) {
+    this.#headers = headers;
+  }
+
+  get headersDistinct(): NodeJS.Dict<string[]> {
+    return (this.#more().headersDistinct ??= groupFields(this.rawHeaders));
+  }
+
+  get rawTrailers(): string[] {
+    return (this.#more().rawTrailers ??= []);
+  }
+
+  get trailers(): IncomingHttpHeaders {
+    return (this.#more().trailers ??= {});
+  }
+
+  get trailersDistinct(): NodeJS.Dict<string[]> {
+    return groupFields(this.rawTrailers);
+  }
+
+  // IncomingMessage's `connection` reads and writes this.
+  get socket(): SocketView | null {
+    const replaced = this.#extras?.socket as SocketView | null | undefined;
+    return replaced === undefined ? this.#connection.socket : replaced;
+  }
+
+  set socket(socket: unknown) {
+    this.#more().socket = socket;
+  }
+
+  get client(): SocketView | null {
+    return this.socket;
+  }
+
+  setTimeout(ms: number, listener?: () => void): this {
+    if (listener) this.on('timeout', listener);
+    this.socket?.setTimeout(ms);
+    return this;
+  }
+
+  #more(): Extras {
+    return (this.#extras ??= {});
+  }
+
+  // ---- The body ----
+
+  /** Every method of a Readable starts here, which makes this the moment to become one. */
+  get _readableState(): object {
+    if (this.#stream === undefined) {
+      Readable.call(this, { highWaterMark: this.#connection.highWaterMark });
+      if (this.aborted) this.destroy(abortError());
+      else if (this.complete) this.push(null);
+      if (this._dumped) this.resume();
+    }
+    return this.#stream as object;
+  }
+
+  set _readableState(state: object) {
+    this.#stream = state;
+  }
+
+  override _read(): void {
+    this._consuming = true;
+    if (!this.complete) this.#connection.holdBody(false);
+  }
+
+  override _destroy(error: Error | null, callback: (error?: Error | null) => void): void {
+    if (!this.complete || !(this.readableEnded || this._dumped)) {
+      const byProgram = !this.aborted;
+      this.aborted = true;
+      this.emit('aborted');
+      if (byProgram) this.socket?.destroy(error ?? undefined);
+    }
+    // A stream helper may have detached the socket, so that a response can still be sent.
+    if (!this.complete) this.#connection.holdBody(false);
+    process.nextTick(() => callback(this.listenerCount('error') > 0 ? error : null));
+  }
+
+  /** @internal Whether anything has used it as a stream. */
+  get isStreaming(): boolean {
+    return this.#stream !== undefined;
+  }
+
+  /** @internal */
+  receiveBody(chunk: Buffer): void {
+    if (this._dumped || this.destroyed) return;
+    if (!this.push(chunk)) this.#connection.holdBody(true);
+  }
+
+  /** @internal */
+  receiveTrailers(text: string): void {
+    const rawTrailers = splitFields(text, 0);
+    const trailers = joinFields(rawTrailers, this.#connection.joinsDuplicates);
+    Object.assign(this.#more(), { rawTrailers, trailers });
+  }
+
+  /** @internal */
+  receiveEnd(): void {
+    this.complete = true;
+    if (this.isStreaming && !this.destroyed) this.push(null);
+  }
+
+  /** @internal The response is over: a body that nobody has begun to read is dropped. */
+  discardUnread(): void {
+    if (this._consuming || this._dumped) return;
+    this._dumped = true;
+    if (!this.isStreaming) return;
+    this.removeAllListeners('data');
+    this.resume();
+  }
+
+  /** @internal The connection has gone. */
+  abort(): void {
+    if (this.isStreaming && this.readableEnded) return;
+    this.aborted = true;
+    if (this.isStreaming) this.destroy(abortError());
+  }
+}

@@ -1,0 +1,121 @@
+import http from 'node:http';
+import type net from 'node:net';
+
+import { type RingServer, serveOnRing } from '../drop-in/ring-server';
+import type { Endpoint } from '../engine/endpoint';
+import { HandlerKind } from '../engine/protocol';
+import type { ServerInfo } from '../server-info';
+import { rejectExpress } from './express';
+import { Host, type NodeHttpServer } from './host';
+import {
+  fixedLimits,
+  type HttpEngineOptions,
+  type Limits,
+  LIVE_DEFAULTS,
+  liveLimit,
+  type LiveName,
+} from './limits';
+import { screenNodeRequests } from './node-fallback';
+import { HttpCommand } from './protocol';
+import { type Route, type RouteResponse, RouteTable, toRoute } from './routes';
+import { SocketView } from './socket-view';
+
+/**
+ * An http.Server whose connections the native engine serves. Node keeps the lifecycle, and serves
+ * the connections itself where io_uring is not to be had.
+ */
+export class HttpEngineServer extends http.Server implements RingServer {
+  declare info: () => ServerInfo | null;
+  declare fallbackReason: string | undefined;
+
+  readonly #host = new Host(this as unknown as NodeHttpServer);
+  readonly #routes = new RouteTable();
+  readonly #limits: Limits;
+  #endpoint: Endpoint | undefined;
+
+  constructor(options: HttpEngineOptions = {}) {
+    super(options);
+    this.#limits = { ...LIVE_DEFAULTS, ...fixedLimits(options) };
+    for (const name of Object.keys(LIVE_DEFAULTS)) this.#follow(name as LiveName);
+    this.#screenConnections();
+    this.on('newListener', (event, listener) => event === 'request' && rejectExpress(listener));
+    serveOnRing(this, options, {
+      handler: HandlerKind.HttpEngine,
+      prepare: (endpoint) => {
+        this.#endpoint = endpoint;
+        this.#configure(this.#routes.all());
+      },
+      accept: (channel, inheritsNoDelay) => this.#host.accept(channel, inheritsNoDelay),
+    });
+  }
+
+  /** Passes each assignment to this property on to the engine. */
+  #follow(name: LiveName): void {
+    let value = (this as Partial<Record<LiveName, unknown>>)[name];
+    this.#limits[name] = liveLimit(name, value);
+    Object.defineProperty(this, name, {
+      enumerable: true,
+      configurable: true,
+      get: () => value,
+      set: (given: unknown) => {
+        this.#limits[name] = liveLimit(name, given);
+        value = given;
+        this.#configure([]);
+      },
+    });
+  }
+
+  #configure(routes: Route[]): void {
+    this.#endpoint?.configureHttp({ ...this.#limits, routes });
+  }
+
+  /** Node's own listener gets only real sockets: those of the fallback, or emitted by the program. */
+  #screenConnections(): void {
+    const [serveWithNode] = this.listeners('connection') as ((socket: net.Socket) => void)[];
+    let screening = false;
+    this.off('connection', serveWithNode).on('connection', (socket: net.Socket) => {
+      if (socket instanceof SocketView) return;
+      if (!screening) screenNodeRequests(this, this.#routes, this.#limits.maxBodySize);
+      screening = true;
+      serveWithNode.call(this, socket);
+    });
+  }
+
+  /** Answers `method` and `path` with a fixed response, without entering JavaScript. */
+  route(method: string, path: string, response: RouteResponse): this {
+    const route = toRoute(method, path, response);
+    this.#routes.add(route);
+    this.#configure([route]);
+    return this;
+  }
+
+  /** Idle connections close now, and the others after their last response. */
+  override close(callback?: (error?: Error) => void): this {
+    this.#host.commandAll(HttpCommand.CloseWhenIdle);
+    return super.close(callback);
+  }
+
+  override closeIdleConnections(): void {
+    this.#host.commandAll(HttpCommand.CloseIfIdle);
+    super.closeIdleConnections();
+  }
+
+  override closeAllConnections(): void {
+    this.#host.destroyAll();
+    super.closeAllConnections();
+  }
+}
+
+export function createHttpServer(listener?: http.RequestListener): HttpEngineServer;
+export function createHttpServer(
+  options: HttpEngineOptions,
+  listener?: http.RequestListener,
+): HttpEngineServer;
+export function createHttpServer(
+  options?: HttpEngineOptions | http.RequestListener,
+  listener?: http.RequestListener,
+): HttpEngineServer {
+  if (typeof options === 'function') return createHttpServer({}, options);
+  const server = new HttpEngineServer(options ?? {});
+  return listener === undefined ? server : server.on('request', listener);
+}

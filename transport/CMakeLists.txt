@@ -1,5 +1,6 @@
 ferrings_library(
   SOURCES
+    bulk_receiver.cpp
     connection.cpp
     connection_close.cpp
     connection_group.cpp
@@ -31,7 +32,11 @@ ferrings_library(
 
 ferrings_test(transport_test
   SOURCES
+    test/connection_test.cpp
     test/plan_test.cpp
+    test/property_test.cpp
+    test/scripted_kernel.cpp
+    test/threaded_server_test.cpp
   LINK ferrings::transport)
 
 ferrings_test(http_test

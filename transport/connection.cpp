@@ -218,6 +218,7 @@ void Connection::on_timer() {
     watch_activity();
     return;
   }
+  draining_ = true;
   // A cancel can miss a request that the kernel is running at that moment.
   if (phase_ == Phase::aborting) cancel_requests();
   request_flush();

@@ -7,6 +7,7 @@
 
 #include "ferrings/probe/kernel/fd.h"
 #include "ferrings/probe/kernel/socket_address.h"
+#include "ferrings/transport/bulk_receiver.h"
 #include "ferrings/transport/handle.h"
 #include "ferrings/transport/handler.h"
 #include "ferrings/transport/sender.h"
@@ -108,6 +109,8 @@ class Connection final : public Handle, private ReceiveSource::Sink {
 
   void receive(Bytes bytes) override;
   void complete_receive(const Completion& done);
+  void note_received(uint32_t count);
+  void arm_receive();
   void deliver_held();
   bool wants_to_read();
   void advance_receiving();
@@ -127,11 +130,13 @@ class Connection final : public Handle, private ReceiveSource::Sink {
   std::vector<std::byte> held_;                 // Received, and not yet delivered.
   std::unique_ptr<SocketAddress> destination_;  // Only while connecting.
   std::unique_ptr<ReceiveSource::Pause> source_pause_;
+  std::unique_ptr<BulkReceiver> bulk_;
   TimePoint last_activity_;
   TimePoint give_up_at_ = TimePoint::max();  // While lingering or aborting.
   sockaddr_in6 peer_{};
   Fd socket_;
   uint32_t group_index_ = 0;
+  uint32_t burst_bytes_ = 0;     // Received in this turn.
   uint32_t unacknowledged_ = 0;  // As last seen while lingering.
   int receive_error_ = 0;        // Takes the place of the end, after the held bytes.
   CloseReason reason_;
@@ -139,6 +144,7 @@ class Connection final : public Handle, private ReceiveSource::Sink {
   Reading reading_ = Reading::idle;
   Writing writing_ = Writing::open;
   bool paused_;
+  bool draining_ = false;  // Whether a closing connection reads again.
   bool end_reported_ = false;
   bool received_since_armed_ = false;
 };

@@ -15,6 +15,10 @@ constexpr milliseconds kLingerLimit{30000};
 constexpr milliseconds kLingerCheck{1000};
 constexpr milliseconds kHurriedCheck{2};
 
+// A closing connection stops reading for one or two of these. Most peers have closed by then, and
+// their ends are picked up together instead of waking the loop once each.
+using Rest = std::chrono::duration<int64_t, std::ratio<5, 1000>>;
+
 constexpr milliseconds kCancelRetry{50};
 // Zero-copy sends hold their memory until the peer acknowledges them. A destroyed connection waits
 // this long for that, and then resets, which makes the kernel drop them.
@@ -26,7 +30,7 @@ void Connection::close() {
   if (phase_ < Phase::open) destroy();
   if (phase_ != Phase::open) return;
   phase_ = Phase::closing;
-  clear_timer();
+  set_timer(TimePoint(std::chrono::ceil<Rest>(loop().now().time_since_epoch()) + Rest(1)));
   end();
   request_flush();
 }
@@ -65,6 +69,7 @@ void Connection::abort(CloseReason reason) {
 // The group is finishing, and its deadline now bounds the close.
 void Connection::hurry() {
   close();
+  draining_ = true;
   request_flush();
 }
 
@@ -98,8 +103,8 @@ void Connection::advance_lingering() {
   const bool check_due = group_.finishing() || !has_timer();
   if (!done && !check_due) return;
 
-  // The first visit only sets the timer: most peers close before it fires.
-  if (!done && (group_.finishing() || now + kLingerLimit > give_up_at_)) {
+  // Most peers close before the first check, which spares its system call.
+  if (!done && (group_.finishing() || now + kLingerLimit - kLingerCheck >= give_up_at_)) {
     const uint32_t unacknowledged = loop().queue().unacknowledged_bytes(fd());
     if (unacknowledged != std::exchange(unacknowledged_, unacknowledged)) {
       give_up_at_ = now + kLingerLimit;

@@ -23,18 +23,20 @@ void Connection::resume() {
 
 void Connection::complete_receive(const Completion& done) {
   Counters& counters = group_.counters();
-  if (done.result > 0) {
-    counters.bytes_received += static_cast<uint64_t>(done.result);
-    last_activity_ = loop().now();
-    received_since_armed_ = true;
+  const bool bulk = bulk_ && bulk_->in_flight();
+  const bool polled = bulk && bulk_->polls();
+  if (done.result > 0 && !polled) note_received(static_cast<uint32_t>(done.result));
+  if (bulk) {
+    bulk_->complete(done, *this);
+  } else {
+    group_.consume(done, *this);
   }
-  group_.consume(done, *this);
   if (done.more()) return;
 
   const int error = -done.result;
-  if (done.result > 0 || error == ECANCELED || error == EINTR || error == EAGAIN) {
+  if (polled || done.result > 0 || error == ECANCELED || error == EINTR || error == EAGAIN) {
     // Among the reasons: a full completion queue ends every multishot request that needs it.
-    if (reading_ == Reading::armed && group_.plan().multishot_recv) {
+    if (reading_ == Reading::armed && group_.plan().multishot_recv && !bulk) {
       ++counters.recv_multishot_resubmits;
     }
     reading_ = Reading::idle;
@@ -46,6 +48,18 @@ void Connection::complete_receive(const Completion& done) {
     reading_ = Reading::ended;
     receive_error_ = error;
     if (phase_ == Phase::open && held_.empty()) deliver_held();
+  }
+}
+
+void Connection::note_received(uint32_t count) {
+  group_.counters().bytes_received += count;
+  received_since_armed_ = true;
+  if (std::exchange(last_activity_, loop().now()) != loop().now()) burst_bytes_ = 0;
+  burst_bytes_ += count;
+  if (burst_bytes_ < BulkReceiver::kBurstBytes || bulk_ || phase_ != Phase::open) return;
+  if (MemoryLender* lender = handler_->lender()) {
+    bulk_ = std::make_unique<BulkReceiver>(*lender);
+    request_flush();
   }
 }
 
@@ -83,6 +97,7 @@ void Connection::deliver_held() {
 }
 
 bool Connection::wants_to_read() {
+  if (phase_ > Phase::open && !draining_) return false;
   // A closing connection reads on, so that a peer which sends before it reads is not stuck.
   if (phase_ > Phase::open || (!paused_ && held_.empty())) {
     if (source_pause_) std::exchange(source_pause_, nullptr)->end();
@@ -96,13 +111,10 @@ void Connection::advance_receiving() {
   const bool wanted = wants_to_read();
   switch (reading_) {
     case Reading::idle:
-      if (!wanted) break;
-      group_.source().prepare(prepare({kReceive}), fd());
-      reading_ = Reading::armed;
-      received_since_armed_ = false;
+      if (wanted) arm_receive();
       break;
     case Reading::armed:
-      if (!wanted) cancel_receive();
+      if (!wanted || (bulk_ && !bulk_->in_flight())) cancel_receive();
       break;
     case Reading::cancelling:
       // Data after the cancel may mean that it missed a receive which the kernel was running.
@@ -112,6 +124,17 @@ void Connection::advance_receiving() {
     case Reading::ended:
       break;
   }
+}
+
+void Connection::arm_receive() {
+  if (bulk_ && !bulk_->goes_on()) bulk_.reset();
+  if (bulk_) {
+    bulk_->prepare(prepare({kReceive}), fd());
+  } else {
+    group_.source().prepare(prepare({kReceive}), fd());
+  }
+  reading_ = Reading::armed;
+  received_since_armed_ = false;
 }
 
 void Connection::cancel_receive() {

@@ -16,6 +16,17 @@ struct CloseReason {
   int error = 0;  // An errno for the last four causes.
 };
 
+// Memory that bulk traffic is received into, for a handler that would otherwise copy it.
+class MemoryLender {
+ public:
+  // Empty if there is none to spare. What arrives in it is passed to on_data, as any bytes are.
+  virtual std::span<std::byte> lend() = 0;
+  virtual void take_back(std::span<std::byte> loan) = 0;
+
+ protected:
+  ~MemoryLender() = default;
+};
+
 // What a program does with its connections. Calls come only from the loop's turn, never from inside
 // a method of Connection, so a handler may call any of those.
 class Handler {
@@ -36,6 +47,8 @@ class Handler {
   virtual void on_close(Connection& /*connection*/, CloseReason /*reason*/) {}
   // Accepting failed, and will be tried again.
   virtual void on_accept_error(int /*error*/) {}
+  // It must outlive the connections. Null keeps all traffic in the group's buffers.
+  virtual MemoryLender* lender() { return nullptr; }
 };
 
 }  // namespace ferrings

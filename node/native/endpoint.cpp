@@ -14,7 +14,8 @@ namespace {
 std::shared_ptr<Handler> make_handler(Bridge& bridge, uint32_t id, const Settings& settings) {
   switch (settings.handler) {
     case HandlerKind::stream:
-      return std::make_shared<StreamHandler>(bridge, id, settings.event_capacity);
+      return std::make_shared<StreamHandler>(bridge, id, settings.event_capacity,
+                                             settings.bulk_receive);
     case HandlerKind::http_engine:
       return std::make_shared<HttpHandler>(bridge, id, settings.event_capacity);
     case HandlerKind::echo:

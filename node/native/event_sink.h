@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "ferrings/node/native/protocol.h"
-#include "ferrings/transport/receive_source.h"
+#include "ferrings/transport/handler.h"
 
 namespace ferrings::addon {
 
@@ -17,6 +17,9 @@ class EventSink {
   }
   // Copies `payload`. Only a `data` payload may be split, or joined with the one before it.
   virtual void emit_payload(Event type, uint32_t channel, Bytes payload) = 0;
+  // Memory in which a `data` payload needs no copy, if this sink has any.
+  virtual MemoryLender* lender() { return nullptr; }
+  [[nodiscard]] virtual bool keeps_in_place(Bytes /*payload*/) const { return false; }
 
   [[nodiscard]] size_t event_count() const { return events_.size(); }
   [[nodiscard]] size_t payload_bytes() const { return payload_bytes_; }

@@ -11,6 +11,7 @@ namespace {
 constexpr size_t kSmallSlabBytes = size_t{8} * 1024;
 constexpr size_t kLargeSlabBytes = size_t{64} * 1024;
 constexpr size_t kLargeChunkBytes = 2048;
+constexpr size_t kLoanBytes = size_t{256} * 1024;
 constexpr size_t kChunkAlignment = 8;
 
 template <typename T>
@@ -33,6 +34,10 @@ JsPort::JsPort(const Napi::Object& port)
 
 void JsPort::emit_payload(Event type, uint32_t channel, Bytes payload) {
   payload_bytes_ += payload.size();
+  if (type == Event::data && keeps_in_place(payload)) {
+    hand_over(*std::ranges::find(spares_, payload.data(), &Spare::data), channel, payload.size());
+    return;
+  }
   while (!payload.empty() && !closed_) {
     const size_t length =
         type == Event::data ? std::min(payload.size(), kLargeSlabBytes) : payload.size();
@@ -71,15 +76,55 @@ size_t JsPort::slab_room() {
 bool JsPort::open_slab(size_t size) {
   napi_value slab = nullptr;
   void* data = nullptr;
-  if (napi_create_buffer(env(), size, &data, &slab) != napi_ok ||
-      napi_set_element(env(), slabs_.Value(), slab_count_, slab) != napi_ok) {
-    close();  // A worker is being terminated.
+  if (napi_create_buffer(env(), size, &data, &slab) != napi_ok) close();
+  return add_slab(slab, {static_cast<std::byte*>(data), size});
+}
+
+// Here and above, Node-API fails only in a worker that is being terminated.
+bool JsPort::add_slab(napi_value slab, std::span<std::byte> bytes) {
+  if (closed_ || napi_set_element(env(), slabs_.Value(), slab_count_, slab) != napi_ok) {
+    close();
     return false;
   }
-  slab_ = {static_cast<std::byte*>(data), size};
+  slab_ = bytes;
   slab_used_ = 0;
+  slab_checked_ = true;
   ++slab_count_;
   return true;
+}
+
+std::span<std::byte> JsPort::lend() {
+  const auto is_ready = [](const Spare& each) { return each.data != nullptr && !each.lent; };
+  auto* spare = std::ranges::find_if(spares_, is_ready);
+  if (spare == spares_.end()) spare = std::ranges::find(spares_, nullptr, &Spare::data);
+  if (spare == spares_.end() || closed_) return {};
+  if (spare->data == nullptr) {
+    napi_value buffer = nullptr;
+    void* data = nullptr;
+    if (napi_create_buffer(env(), kLoanBytes, &data, &buffer) != napi_ok) return {};
+    *spare = {Napi::Persistent(Napi::Value(env(), buffer)), static_cast<std::byte*>(data)};
+  }
+  spare->lent = true;
+  return {spare->data, kLoanBytes};
+}
+
+void JsPort::take_back(std::span<std::byte> loan) {
+  auto* spare = std::ranges::find(spares_, loan.data(), &Spare::data);
+  if (spare != spares_.end()) spare->lent = false;
+}
+
+// A loan that is mostly empty is copied from instead, since its chunk would hold all of it.
+bool JsPort::keeps_in_place(Bytes payload) const {
+  return payload.size() >= kLoanBytes / 2 && !closed_ &&
+         std::ranges::find(spares_, payload.data(), &Spare::data) != spares_.end();
+}
+
+void JsPort::hand_over(Spare& spare, uint32_t channel, size_t length) {
+  if (add_slab(spare.buffer.Value(), {spare.data, kLoanBytes})) {
+    emit(Event::data, channel, slab_count_ - 1, 0, static_cast<uint32_t>(length));
+    slab_used_ = kLoanBytes;
+  }
+  spare = {};
 }
 
 void JsPort::drop_old_slabs() {

@@ -2,6 +2,7 @@
 
 #include <napi.h>
 
+#include <array>
 #include <span>
 
 #include "ferrings/node/native/event_sink.h"
@@ -10,7 +11,7 @@ namespace ferrings::addon {
 
 // The JavaScript side of an engine: the shared arrays, the Buffers that received bytes are copied
 // into, and the call that delivers events. Used only on JavaScript's thread, in a handle scope.
-class JsPort final : public EventSink {
+class JsPort final : public EventSink, private MemoryLender {
  public:
   struct Commands {
     std::span<const Message> messages;
@@ -21,6 +22,8 @@ class JsPort final : public EventSink {
   explicit JsPort(const Napi::Object& port);
 
   void emit_payload(Event type, uint32_t channel, Bytes payload) override;
+  MemoryLender* lender() override { return this; }
+  [[nodiscard]] bool keeps_in_place(Bytes payload) const override;
 
   // Calls JavaScript until it has taken every event. Ticks and microtasks run after each call.
   void deliver();
@@ -37,6 +40,17 @@ class JsPort final : public EventSink {
   [[nodiscard]] SharedState& state() const { return *state_; }
 
  private:
+  // A Buffer that JavaScript has not seen, and so can neither detach nor collect.
+  struct Spare {
+    Napi::Reference<Napi::Value> buffer;
+    std::byte* data = nullptr;
+    bool lent = false;
+  };
+
+  std::span<std::byte> lend() override;
+  void take_back(std::span<std::byte> loan) override;
+  void hand_over(Spare& spare, uint32_t channel, size_t length);
+  bool add_slab(napi_value slab, std::span<std::byte> bytes);
   [[nodiscard]] size_t slab_room();
   bool open_slab(size_t size);
   void drop_old_slabs();
@@ -50,6 +64,7 @@ class JsPort final : public EventSink {
   const Message* commands_;
   const std::byte* command_payload_;
 
+  std::array<Spare, 8> spares_;
   std::span<std::byte> slab_;  // The newest of slabs_.
   size_t slab_used_ = 0;
   uint32_t slab_count_ = 0;

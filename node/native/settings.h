@@ -23,6 +23,7 @@ struct Settings {
   // FERRINGS_DISABLE. JavaScript reads it, since a worker has an environment of its own.
   std::string disabled_features;
   uint32_t event_capacity = 0;
+  bool bulk_receive = false;
   bool keep_alive = false;
   std::string response_body;
 };

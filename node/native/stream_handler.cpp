@@ -46,10 +46,12 @@ void StreamHandler::on_open(Connection& connection) {
 
 void StreamHandler::on_data(Connection& connection, Bytes bytes) {
   const uint32_t channel = Bridge::channel_of(connection);
+  if (!bridge_.sink().keeps_in_place(bytes)) {
+    Counters& counters = connection.group().counters();
+    ++counters.recv_copy_events;
+    counters.recv_copy_bytes += bytes.size();
+  }
   bridge_.sink().emit_payload(Event::data, channel, bytes);
-  Counters& counters = connection.group().counters();
-  ++counters.recv_copy_events;
-  counters.recv_copy_bytes += bytes.size();
   if (queue_full()) bridge_.throttle(channel);
 }
 

@@ -98,6 +98,7 @@ Settings read_settings(const Napi::Object& object) {
                .rx_buffer_size = number(object, "zcrxRxBufferSize")},
       .disabled_features = text(object, "disabledFeatures"),
       .event_capacity = number(object, "eventQueueCapacity"),
+      .bulk_receive = flag(object, "bulkReceive"),
       .keep_alive = flag(object, "keepAlive"),
       .response_body = text(object, "responseBody"),
   };

@@ -68,6 +68,8 @@ type AllOptions = Required<
 /** Validated options with their defaults, as the addon reads them. */
 export interface Settings extends AllOptions {
   handler: HandlerKind;
+  /** Whether bulk traffic may bypass the receive buffers. */
+  bulkReceive: boolean;
   startPaused: boolean;
   disabledFeatures: string;
 }
@@ -177,6 +179,7 @@ export function toSettings(
   const given: Partial<Record<OptionName, unknown>> = options;
   const pick = (option: OptionName): unknown =>
     ignored.includes(option) ? undefined : given[option];
+  const chosen = (option: OptionName): boolean => (pick(option) ?? null) !== null;
   const all = Object.fromEntries(
     OPTION_NAMES.map((option) => [option, checked(option, pick(option))]),
   ) as AllOptions;
@@ -184,7 +187,7 @@ export function toSettings(
   if (all.useRecvBundle && all.useZeroCopyReceive) {
     throw invalidOption('The options useRecvBundle and useZeroCopyReceive exclude each other');
   }
-  if (all.eventBatchSize > all.eventQueueCapacity && (pick('eventBatchSize') ?? null) !== null) {
+  if (all.eventBatchSize > all.eventQueueCapacity && chosen('eventBatchSize')) {
     throw invalidOption(
       `The option eventBatchSize must be an integer from 1 to eventQueueCapacity ` +
         `(${all.eventQueueCapacity}). Received ${all.eventBatchSize}`,
@@ -198,6 +201,12 @@ export function toSettings(
     // Native handlers serve while JavaScript is busy, and ZCRX needs a ring that is waited in.
     ioThread: all.ioThread || all.useZeroCopyReceive || handler !== HandlerKind.Stream,
     handler,
+    // A program that has chosen how to receive gets just that.
+    bulkReceive:
+      !chosen('bufferCount') &&
+      !chosen('bufferSize') &&
+      !all.useRecvBundle &&
+      !all.useZeroCopyReceive,
     startPaused: false,
     disabledFeatures: process.env.FERRINGS_DISABLE ?? '',
   };

@@ -7,7 +7,7 @@ let fallenBack = false;
 
 function open(): void {
   if (endpoint !== undefined || fallenBack) return;
-  const settings = { ...toSettings({ useRecvBundle: true }), startPaused: true };
+  const settings = { ...toSettings({}), startPaused: true };
   const engine = engineOrReason(settings);
   if (typeof engine === 'string') fallenBack = true;
   else endpoint = new Endpoint(engine, settings, { onConnection() {} });

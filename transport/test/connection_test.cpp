@@ -1,0 +1,212 @@
+#include "ferrings/transport/test/scripted_loop.h"
+
+namespace ferrings::test {
+namespace {
+
+using namespace std::chrono_literals;
+
+TEST(Connection, EndDeliversEveryByteAfterShortSends) {
+  ScriptedLoop rig(fast_plan(), {.send_bytes_max = 3});
+  Story& story = rig.accept();
+  ASSERT_TRUE(story.connection->write(bytes_of("hello ")));
+  ASSERT_TRUE(story.connection->write_borrowed(bytes_of("world")));
+  story.connection->end();
+  EXPECT_FALSE(story.connection->write(bytes_of("late")));
+  rig.run();
+  EXPECT_EQ(story.socket->wire, "hello world");
+  EXPECT_TRUE(story.socket->shut_down);
+  EXPECT_EQ(story.shutdowns, 1);
+  EXPECT_EQ(story.closes, 0);
+}
+
+TEST(Connection, WritesOfOneTurnLeaveAsOneSend) {
+  ScriptedLoop rig(fast_plan());
+  Story& story = rig.accept();
+  for (int i = 0; i < 2000; ++i) ASSERT_TRUE(story.connection->write(bytes_of("0123456789")));
+  rig.run();
+  EXPECT_EQ(story.socket->wire.size(), 20000U);
+  EXPECT_EQ(rig.kernel.requests_seen(IORING_OP_SENDMSG), 1U);
+  EXPECT_EQ(rig.kernel.requests_seen(IORING_OP_SEND), 0U);
+}
+
+TEST(Connection, AFullOutboxTakesNothingUntilItDrains) {
+  ScriptedLoop rig(fast_plan());
+  Story& story = rig.accept();
+  const std::string block(size_t{1024} * 1024, 'x');
+  size_t taken = 0;
+  while (story.connection->write(bytes_of(block))) taken += block.size();
+  EXPECT_EQ(taken, Connection::kOutboxLimitBytes);
+  rig.run();
+  EXPECT_EQ(story.socket->wire.size(), taken);
+  EXPECT_TRUE(story.connection->accepts_writes());
+}
+
+TEST(Connection, HoldsWhatArrivesAfterAPauseOutsideThePool) {
+  ScriptedLoop rig(fast_plan({.buffer_count = 1, .buffer_size = 8}));
+  Story& paused = rig.accept();
+  Story& other = rig.accept();
+  paused.socket->incoming = "12345678abcdefgh";
+  rig.loop.submit();
+  paused.connection->pause();
+  other.socket->incoming = "served meanwhile";
+  rig.run();
+  EXPECT_EQ(paused.received, "");
+  EXPECT_EQ(paused.socket->incoming, "abcdefgh");
+  EXPECT_EQ(other.received, "served meanwhile");
+
+  paused.socket->peer_reset = true;
+  paused.connection->resume();
+  rig.run();
+  EXPECT_EQ(paused.received, "12345678abcdefgh");
+  EXPECT_EQ(paused.reason.error, ECONNRESET);
+}
+
+TEST(Connection, AFloodDoesNotStarveTheOthersOfBuffers) {
+  ScriptedLoop rig(fast_plan({.buffer_count = 2, .buffer_size = 8}));
+  Story& flood = rig.accept();
+  Story& ping = rig.accept();
+  flood.socket->incoming.assign(100000, 'x');
+  ping.socket->incoming = "ping";
+  for (int turn = 0; turn < 10; ++turn) rig.loop.turn(KernelQueue::Wait::no);
+  EXPECT_EQ(ping.received, "ping");
+  EXPECT_GT(rig.group.counters().recv_buffer_starvations, 0U);
+}
+
+TEST(Connection, BundlesStayExactPastTheRingTailsWrapAround) {
+  ScriptedLoop rig(fast_plan({.buffer_count = 8, .buffer_size = 4, .recv_bundle = true}),
+                   {.delay = 0.3});
+  std::array<std::string, 2> sent;
+  const std::array<Story*, 2> stories{&rig.accept(), &rig.accept()};
+  for (int round = 0; rig.group.counters().recv_bundle_buffers < 70000; ++round) {
+    const std::string piece = std::to_string(round * 7919) + "-bundle";
+    sent[round % 2] += piece;
+    stories[round % 2]->socket->incoming += piece;
+    rig.loop.turn(KernelQueue::Wait::no);
+  }
+  rig.run();
+  EXPECT_TRUE(stories[0]->received == sent[0] && stories[1]->received == sent[1]);
+}
+
+TEST(Connection, CloseLingersSoThatUnreadInputCausesNoReset) {
+  ScriptedLoop rig(fast_plan());
+  Story& story = rig.accept();
+  ASSERT_TRUE(story.connection->write(bytes_of("bye")));
+  story.connection->close();
+  for (int second = 0; second < 10; ++second) {
+    story.socket->incoming += "still sending";
+    rig.run(1s);
+  }
+  EXPECT_EQ(story.closes, 1);
+  EXPECT_EQ(story.socket->incoming, "");
+  EXPECT_FALSE(story.socket->closed);
+  rig.run(4s);
+  EXPECT_TRUE(story.socket->closed);
+  EXPECT_FALSE(story.socket->resets_on_close);
+}
+
+TEST(Connection, LingeringEndsEvenIfThePeerNeverStops) {
+  ScriptedLoop rig(fast_plan());
+  Story& story = rig.accept();
+  story.connection->close();
+  for (int second = 0; second < 32; ++second) {
+    story.socket->incoming += "x";
+    rig.run(1s);
+  }
+  EXPECT_TRUE(story.socket->closed);
+}
+
+TEST(Connection, DestroySendsWhatTheSocketTakesAtOnce) {
+  ScriptedLoop rig(fast_plan());
+  Story& story = rig.accept();
+  story.socket->window = 4;
+  ASSERT_TRUE(story.connection->write(bytes_of("last words")));
+  story.connection->destroy();
+  rig.run();
+  EXPECT_EQ(story.socket->wire, "last");
+  EXPECT_TRUE(story.socket->closed);
+}
+
+TEST(Connection, DestroyWaitsForZeroCopyNotificationsAndThenResets) {
+  ScriptedLoop rig(fast_plan({.zero_copy_send = ZeroCopySend::always}));
+  Story& story = rig.accept();
+  story.socket->withholds_notifications = true;
+  ASSERT_TRUE(story.connection->write_borrowed(bytes_of("lent")));
+  rig.run();
+  EXPECT_EQ(story.connection->released_bytes(), 0U);
+  story.connection->destroy();
+  rig.run(100ms);
+  EXPECT_EQ(story.closes, 0);
+  rig.run(1s);
+  EXPECT_EQ(story.closes, 1);
+  EXPECT_TRUE(story.socket->resets_on_close);
+}
+
+TEST(Connection, ZeroCopyWithoutMemoryFallsBackToACopy) {
+  ScriptedLoop rig(fast_plan({.zero_copy_send = ZeroCopySend::always}), {.zero_copy_enomem = 1});
+  Story& story = rig.accept();
+  ASSERT_TRUE(story.connection->write(bytes_of("copied")));
+  rig.run();
+  EXPECT_EQ(story.socket->wire, "copied");
+  EXPECT_EQ(rig.group.counters().zero_copy_send_errors, 1U);
+}
+
+TEST(Connection, IdleTimeoutSparesAPendingSend) {
+  ScriptedLoop rig(fast_plan({.idle_timeout = 100ms}));
+  Story& idle = rig.accept();
+  Story& sending = rig.accept();
+  sending.socket->window = 0;
+  ASSERT_TRUE(sending.connection->write(bytes_of("stuck")));
+  rig.run(90ms);
+  EXPECT_EQ(idle.closes, 0);
+  rig.run(1s);
+  EXPECT_EQ(idle.reason.cause, CloseReason::Cause::idle);
+  EXPECT_EQ(sending.closes, 0);
+  EXPECT_EQ(rig.group.counters().idle_timeouts, 1U);
+}
+
+TEST(ConnectionGroup, FinishResetsWhatItCouldNotSendInTime) {
+  ScriptedLoop rig(fast_plan());
+  Story& story = rig.accept();
+  story.socket->window = 2;
+  ASSERT_TRUE(story.connection->write(bytes_of("cut off")));
+  rig.group.finish(400ms);
+  rig.run(390ms);
+  EXPECT_EQ(story.closes, 0);
+  rig.run(100ms);
+  EXPECT_EQ(story.reason.error, ETIMEDOUT);
+  EXPECT_TRUE(story.socket->resets_on_close && story.socket->closed);
+}
+
+TEST(ConnectionGroup, CountsTheExcessOnlyAsRejected) {
+  ScriptedLoop rig(fast_plan({.max_connections = 1}));
+  rig.accept();
+  EXPECT_TRUE(rig.accept().socket->closed);
+  EXPECT_EQ(rig.group.counters().accepted_connections, 1U);
+  EXPECT_EQ(rig.group.counters().rejected_connections, 1U);
+  EXPECT_EQ(rig.group.counters().closed_connections, 0U);
+}
+
+TEST(Connection, BulkTrafficMovesToLentMemoryAndBack) {
+  ScriptedLoop rig(fast_plan({.buffer_count = 32}));
+  rig.recorder->lends = true;
+  Story& story = rig.accept();
+  story.socket->incoming.assign(1000000, 'x');
+  rig.run();
+  EXPECT_EQ(story.received.size(), 1000000U);
+  EXPECT_GT(rig.recorder->loans, 40);
+  EXPECT_FALSE(rig.recorder->on_loan);
+
+  const auto trickle = [&] {
+    for (int i = 0; i < 10; ++i) {
+      story.socket->incoming = "y";
+      rig.run();
+    }
+    return rig.recorder->loans;
+  };
+  const int loans = trickle();
+  EXPECT_EQ(trickle(), loans);
+  EXPECT_EQ(story.received.size(), 1000020U);
+}
+
+}  // namespace
+}  // namespace ferrings::test

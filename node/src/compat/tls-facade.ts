@@ -78,8 +78,8 @@ export class IoUringTlsTransportServer extends TransportServer<tls.TLSSocket> {
     this.#tls.setSecureContext(options);
   }
 
-  #admit(socket: tls.TLSSocket & { _parent?: net.Socket }): void {
-    this.#handshaking.delete(transportOf(socket) ?? socket._parent ?? socket);
+  #admit(socket: tls.TLSSocket): void {
+    this.#handshaking.delete(transportOf(socket) ?? socket);
     this.#secure.add(socket);
     socket.on('close', () => this.#secure.delete(socket));
     socket.on('error', (error) => this.emit('clientError', error, socket));

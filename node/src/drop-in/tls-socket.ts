@@ -2,21 +2,22 @@ import type net from 'node:net';
 import type tls from 'node:tls';
 
 import { ChannelStream } from '../socket/channel-stream';
-import type { Socket } from '../socket/socket';
 
-/** node:tls runs over a JavaScript stream through a wrapper, which it keeps as the parent. */
-type WrappingSocket = tls.TLSSocket & { _parent?: (net.Socket & { stream?: unknown }) | null };
+/** node:tls runs over a JavaScript stream through a wrapper, and over a net.Socket directly. */
+type WrappingSocket = tls.TLSSocket & {
+  _handle?: { _parentWrap?: net.Socket & { stream?: net.Socket } } | null;
+};
 
-/** The ring socket under a TLS socket. Undefined in fallback. */
-export function transportOf(secure: WrappingSocket): Socket | undefined {
-  const stream = secure._parent?.stream;
-  return stream instanceof ChannelStream ? (stream as Socket) : undefined;
+/** The socket under a TLS socket that is not destroyed. */
+export function transportOf(secure: WrappingSocket): net.Socket | undefined {
+  const parent = secure._handle?._parentWrap;
+  return parent?.stream ?? parent;
 }
 
 /** That wrapper knows no addresses or socket options, so they are taken from the socket below. */
 function exposeTransport(secure: tls.TLSSocket): void {
   const socket = transportOf(secure);
-  if (socket === undefined) return;
+  if (!(socket instanceof ChannelStream)) return;
   const forward = (method: 'setNoDelay' | 'setKeepAlive' | 'ref' | 'unref') =>
     function (...list: []): tls.TLSSocket {
       socket[method](...list);

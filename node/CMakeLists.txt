@@ -17,7 +17,8 @@ ferrings_library(
     native/stream_handler.cpp
     native/threaded_engine.cpp
     native/values.cpp
-  PUBLIC ferrings::transport)
+    native/zcrx.cpp
+  PUBLIC ferrings::transport ferrings::zcrx)
 target_include_directories(ferrings_node SYSTEM PUBLIC ${NODE_ADDON_API_DIR} ${NODE_API_DIR})
 target_compile_definitions(ferrings_node PUBLIC
   NAPI_VERSION=8 NAPI_CPP_EXCEPTIONS NODE_API_SWALLOW_UNTHROWABLE_EXCEPTIONS)

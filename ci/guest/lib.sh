@@ -71,7 +71,7 @@ node_test() {
     /^ *duration_ms: / { duration = int($2) }
     /^ *type: .suite/ { name = "" }
     /^ *\.\.\.$/ && name != "" { print status, name, "(" duration " ms)"; name = "" }' \
-    node --test-reporter=tap ${pattern:+--test-name-pattern="$pattern"} "$1"
+    node --test-reporter=tap --test-force-exit ${pattern:+--test-name-pattern="$pattern"} "$1"
 }
 
 # plug_nic [PARAMETER=VALUE...]: a factory-fresh pair of software NICs, until the script ends.

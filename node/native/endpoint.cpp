@@ -4,6 +4,7 @@
 
 #include "ferrings/node/native/http_handler.h"
 #include "ferrings/node/native/stream_handler.h"
+#include "ferrings/node/native/zcrx.h"
 #include "ferrings/transport/echo_handler.h"
 #include "ferrings/transport/http/fixed_handler.h"
 #include "ferrings/transport/sockets.h"
@@ -25,13 +26,6 @@ std::shared_ptr<Handler> make_handler(Bridge& bridge, uint32_t id, const Setting
           .body = settings.response_body, .keep_alive = settings.keep_alive});
   }
   std::unreachable();
-}
-
-// Null selects provided buffers.
-Result<std::unique_ptr<ReceiveSource>> make_receive_source(Loop& /*loop*/,
-                                                           const Settings& settings) {
-  if (!settings.transport.zero_copy_receive) return nullptr;
-  return failure("zcrx", EOPNOTSUPP, "this build has no zero-copy receive source");
 }
 
 // The address family of a stream socket.

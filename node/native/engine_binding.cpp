@@ -3,6 +3,7 @@
 #include "ferrings/node/native/endpoint.h"
 #include "ferrings/node/native/http_settings.h"
 #include "ferrings/node/native/values.h"
+#include "ferrings/node/native/zcrx.h"
 #include "ferrings/transport/sockets.h"
 
 namespace ferrings::addon {
@@ -157,11 +158,14 @@ void EngineBinding::release_endpoint(Info info) {
 }
 
 Napi::Value EngineBinding::endpoint_info(Info info) {
-  using Snapshot = std::pair<Plan, Counters>;
-  const auto [plan, counters] = with_endpoint(info[0], [](Bridge&, Server& server) {
-    return Result<Snapshot>({server.group().plan(), server.group().counters()});
+  using Snapshot = std::tuple<Plan, Counters, ZcrxInfo>;
+  const auto [plan, counters, zcrx] = with_endpoint(info[0], [](Bridge&, Server& server) {
+    ConnectionGroup& group = server.group();
+    return Result<Snapshot>({group.plan(), group.counters(), ZcrxInfo::of(group.source())});
   });
-  return to_js(Env(), plan, counters);
+  Napi::Object activity = to_js(Env(), plan, counters);
+  zcrx.add_to(activity);
+  return activity;
 }
 
 Napi::Value EngineBinding::connect(Info info) {

@@ -12,6 +12,7 @@ struct ZcrxSettings {
   std::string interface_name;  // Empty selects the default.
   uint32_t rx_queue = 0;
   uint32_t rx_buffer_size = 0;
+  bool deviceless = false;
 };
 
 // An endpoint's options, which JavaScript has validated.

@@ -5,6 +5,8 @@
 
 #include <algorithm>
 
+#include "ferrings/zcrx/preflight.h"
+
 namespace ferrings::addon {
 namespace {
 
@@ -72,9 +74,14 @@ ZeroCopySend read_zero_copy_send(const Napi::Value& value) {
 Napi::Error to_js(Napi::Env env, const Error& error) {
   Napi::Error thrown = Napi::Error::New(env, error.message());
   if (error.code != 0) thrown.Set("code", errno_name(error.code));
+  if (error.step == kZcrxRefused) thrown.Set("code", "ERR_FERRINGS_ZCRX_BLOCKED");
   thrown.Set("errno", static_cast<double>(-error.code));
   thrown.Set("syscall", error.step);
   return thrown;
+}
+
+double to_counter(uint64_t count) {
+  return static_cast<double>(std::min(count, kLargestSafeInteger));
 }
 
 Settings read_settings(const Napi::Object& object) {
@@ -95,7 +102,8 @@ Settings read_settings(const Napi::Object& object) {
                     .start_paused = flag(object, "startPaused")},
       .zcrx = {.interface_name = text(object, "zcrxInterfaceName"),
                .rx_queue = number(object, "zcrxRxQueue"),
-               .rx_buffer_size = number(object, "zcrxRxBufferSize")},
+               .rx_buffer_size = number(object, "zcrxRxBufferSize"),
+               .deviceless = flag(object, "zcrxDeviceless")},
       .disabled_features = text(object, "disabledFeatures"),
       .event_capacity = number(object, "eventQueueCapacity"),
       .bulk_receive = flag(object, "bulkReceive"),
@@ -151,7 +159,7 @@ Napi::Object to_js(Napi::Env env, const Plan& plan, const Counters& counters) {
   object.Set("zcrxReady", plan.options.zero_copy_receive);
   object.Set("activeConnections", static_cast<double>(counters.active_connections()));
   for (const auto& [name, counter] : kCounterNames) {
-    object.Set(name, static_cast<double>(std::min(counters.*counter, kLargestSafeInteger)));
+    object.Set(name, to_counter(counters.*counter));
   }
   return object;
 }

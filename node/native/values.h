@@ -25,6 +25,9 @@ inline uint32_t to_uint32(const Napi::Value& value) {
   return value.As<Napi::Number>().Uint32Value();
 }
 
+// Saturates at the largest safe integer.
+double to_counter(uint64_t count);
+
 Settings read_settings(const Napi::Object& object);
 ListenOptions read_listen_options(const Napi::Object& object);
 // `{host, port}` or `{path}`. Resolving a name blocks.

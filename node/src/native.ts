@@ -13,4 +13,5 @@ export type {
   TcpServerOptions,
 } from './options';
 export type { ServerInfo } from './server-info';
+export { type ZcrxCheck, type ZcrxProbe, zcrxProbe, type ZcrxProbeOptions } from './zcrx-probe';
 export * as default from './native';

@@ -21,6 +21,8 @@ export interface RingOptions {
   zcrxInterfaceName?: string;
   zcrxRxQueue?: number;
   zcrxRxBufferSize?: number;
+  /** Runs zero-copy receive without a NIC, for tests: the kernel copies every byte. */
+  zcrxDeviceless?: boolean;
   /** Runs the ring on a thread of its own. */
   ioThread?: boolean;
 }
@@ -138,6 +140,7 @@ const RULES: { [Name in keyof AllOptions]: Rule<AllOptions[Name]> } = {
     expected: `0, or an integer from 512 to ${U32}`,
     valid: (value) => value === 0 || integer(0, 512, U32).valid(value),
   },
+  zcrxDeviceless: flag(false),
   responseBody: { initial: GREETING, type: 'string', expected: 'a string', valid: () => true },
   commandQueueCapacity: integer(65536, 1, U32),
   eventQueueCapacity: integer(65536, 1, 65536),

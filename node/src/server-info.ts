@@ -77,6 +77,8 @@ export interface ServerInfo
   host: string;
   port: number;
   backend: 'io_uring' | 'node';
+  /** What the kernel copied after all. Null without zero-copy receive, or if it cannot say. */
+  zcrxCopiedBytes: number | null;
 }
 
 /** The modes that are on and the counters that a backend keeps. The others are false or 0. */
@@ -99,6 +101,7 @@ export function serverInfo(
     port: address.port ?? 0,
     backend,
     ...Object.fromEntries(fields),
+    zcrxCopiedBytes: null,
     ...activity,
   } as ServerInfo;
 }

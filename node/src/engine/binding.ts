@@ -3,6 +3,7 @@ import type { AddressInfo } from 'node:net';
 import type { NativeHttpSettings } from '../http-engine/protocol';
 import type { Settings } from '../options';
 import type { Activity } from '../server-info';
+import type { ZcrxProbeOptions } from '../zcrx-probe';
 
 /** The memory that an engine shares with the addon, and the call that delivers its events. */
 export interface NativePort {
@@ -77,4 +78,6 @@ export interface Binding {
   NativeEngine: new (port: NativePort, settings: Settings) => NativeEngine;
   /** JSON. */
   capabilities(): string;
+  /** JSON. An empty name selects the default interface. */
+  zcrxProbe(request: Required<ZcrxProbeOptions>, disabledFeatures: string): string;
 }

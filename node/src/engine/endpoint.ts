@@ -7,6 +7,7 @@ import { type Activity, type ServerInfo, serverInfo } from '../server-info';
 import type { BoundAddress, NativeAddress, NativeListenOptions } from './binding';
 import { Channel } from './channel';
 import { Engine } from './engine';
+import { claimZcrxQueue } from './zcrx-queues';
 
 export interface EndpointOwner {
   onConnection(channel: Channel): void;
@@ -44,6 +45,7 @@ export class Endpoint {
   ) {
     engine.use(1);
     try {
+      claimZcrxQueue(engine, settings);
       engine.native.openEndpoint(this.#id, settings);
     } catch (error) {
       engine.use(-1);
@@ -116,7 +118,7 @@ export class Endpoint {
    * here, so that its ring, and with it a ZCRX queue, is free for the next start.
    */
   stop(): void {
-    if (this.engine.threaded) this.engine.native.stop(this.#id);
+    if (this.engine.threaded) this.engine.stop(this.#id);
     else this.engine.native.finish(this.#id);
     this.close();
   }

@@ -47,6 +47,7 @@ export class Engine {
   #round = 0;
   #holds = 0;
   #users = 0;
+  #stopped = false;
 
   static for(settings: Settings): Engine {
     if (settings.ioThread) return new Engine(settings);
@@ -70,6 +71,17 @@ export class Engine {
     engines.add(this);
     if (!exitHookInstalled) process.on('exit', sendTheRest);
     exitHookInstalled = true;
+  }
+
+  /** Whether its ring is still open. */
+  get running(): boolean {
+    return engines.has(this) && !this.#stopped;
+  }
+
+  /** Closes that endpoint's connections, blocking, and ends a threaded engine's thread and ring. */
+  stop(endpointId: number): void {
+    this.native.stop(endpointId);
+    this.#stopped = true;
   }
 
   /** Changes whenever the loop has taken the waiting commands. */

@@ -1,0 +1,5 @@
+# shellcheck shell=bash
+# kernels: 7.3
+# timeout: 600
+plug_nic
+node_test node/test/lab/zcrx.test.js

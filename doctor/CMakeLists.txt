@@ -32,8 +32,6 @@ set_target_properties(ferrings_cli PROPERTIES
   OUTPUT_NAME ferrings RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
 target_compile_definitions(ferrings_doctor PUBLIC FERRINGS_VERSION="${PROJECT_VERSION}")
 target_link_libraries(ferrings_cli PRIVATE ferrings::doctor ferrings::zcrx fmt::fmt)
-# Parsing a command line is not worth the time that optimising CLI11 takes.
-set_source_files_properties(cli/parser.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 ferrings_test(doctor_test SOURCES test/host_test.cpp LINK ferrings::doctor ZLIB::ZLIB)
 

@@ -14,7 +14,7 @@ namespace {
 // Beyond this many, hosts with the same features share a column, and a table is cut in blocks.
 constexpr size_t kColumnsMax = 6;
 constexpr size_t kNamesShownMax = 5;
-constexpr size_t kRowsMax = 4096;
+constexpr size_t kRowsMax = 5000;
 
 HostSummary read_summary(const Field& root, const std::string& file) {
   root.require_schema_version(1);

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <nlohmann/json.hpp>
 #include <sstream>
 
@@ -51,7 +52,11 @@ class Builder {
   bool boolean(bool value) { return arrive() && add(value); }
   bool number_integer(int64_t value) { return arrive() && add(value); }
   bool number_unsigned(uint64_t value) { return arrive() && add(value); }
-  bool number_float(double value, const std::string& /*text*/) { return arrive() && add(value); }
+  // Some tools write 1 as 1.0. Beyond 2^53 a double no longer tells whole numbers apart.
+  bool number_float(double value, const std::string& /*text*/) {
+    const bool whole = std::abs(value) <= 0x1p53 && value == std::floor(value);
+    return arrive() && add(whole ? Json(static_cast<int64_t>(value)) : Json(value));
+  }
   bool string(std::string& value) { return arrive() && add(std::move(value)); }
   static bool binary(Json::binary_t& /*value*/) { return false; }
   bool start_object(size_t /*size*/) { return open(); }
@@ -89,6 +94,12 @@ class Builder {
     std::string_view cause = error.what();
     const size_t dash = cause.find(" - ");
     cause.remove_prefix(dash != std::string_view::npos ? dash + 3 : cause.find("] ") + 2);
+    const std::string_view before = input_.view().substr(0, offset - 1);
+    const size_t previous = before.find_last_not_of(" \t\r\n");
+    const bool closes = cause.starts_with("unexpected ']'") || cause.starts_with("unexpected '}'");
+    if (closes && previous != std::string_view::npos && before[previous] == ',') {
+      return stop(previous + 1, "not valid JSON: remove the comma after the last item");
+    }
     return stop(offset, fmt::format("not valid JSON: {}", cause));
   }
 
@@ -218,8 +229,9 @@ std::optional<Field> Field::find(std::string_view key) const {
   return std::nullopt;
 }
 
-std::vector<Field> Field::items() const {
+std::vector<Field> Field::items(size_t count_max) const {
   expect(*this, value_->is_array(), "a list");
+  if (value_->size() > count_max) reject(fmt::format("more than {} items", count_max));
   std::vector<Field> fields;
   for (const Json& item : *value_) fields.emplace_back(item, item_path(path_, fields.size()));
   return fields;
@@ -246,12 +258,8 @@ bool Field::boolean() const {
 
 int64_t Field::integer(int64_t min, int64_t max) const {
   expect(*this, value_->is_number(), "a whole number");
-  // Some tools write 1 as 1.0. Beyond 2^53 a double no longer tells whole numbers apart.
-  constexpr double kExactMax = 0x1p53;
-  const double real = value_->get<double>();
-  const bool whole = value_->is_number_float()
-                         ? std::abs(real) <= kExactMax && real == std::floor(real)
-                         : !value_->is_number_unsigned() || value_->get<uint64_t>() <= INT64_MAX;
+  const bool whole = value_->is_number_unsigned() ? value_->get<uint64_t>() <= INT64_MAX
+                                                  : value_->is_number_integer();
   const int64_t value = whole ? value_->get<int64_t>() : 0;
   if (!whole || value < min || value > max) {
     reject(fmt::format("expected a whole number from {} to {}", min, max));

@@ -35,7 +35,7 @@ class Field {
   [[nodiscard]] Field at(std::string_view key) const;
   // Absent for null too.
   [[nodiscard]] std::optional<Field> find(std::string_view key) const;
-  [[nodiscard]] std::vector<Field> items() const;
+  [[nodiscard]] std::vector<Field> items(size_t count_max = SIZE_MAX) const;
   [[nodiscard]] std::vector<std::pair<std::string, Field>> members() const;
 
   [[nodiscard]] std::string text() const;

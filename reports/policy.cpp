@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
 #include "ferrings/reports/text.h"
 
@@ -10,6 +11,7 @@ namespace ferrings::reports {
 namespace {
 
 constexpr int kSchemaVersion = 1;
+constexpr size_t kListItemsMax = 1000;
 
 bool contains(const std::vector<std::string>& ids, const std::string& id) {
   return std::ranges::find(ids, id) != ids.end();
@@ -23,14 +25,12 @@ std::vector<std::string> read_name(const Field& field, const Vocabulary& vocabul
 
 std::vector<std::string> read_names(const std::optional<Field>& list,
                                     const Vocabulary& vocabulary) {
-  std::vector<std::string> ids;
-  if (!list) return ids;
-  for (const Field& item : list->items()) {
-    for (std::string& id : read_name(item, vocabulary)) {
-      if (!contains(ids, id)) ids.push_back(std::move(id));
-    }
+  if (!list) return {};
+  std::set<std::string> ids;
+  for (const Field& item : list->items(kListItemsMax)) {
+    for (std::string& id : read_name(item, vocabulary)) ids.insert(std::move(id));
   }
-  return ids;
+  return {ids.begin(), ids.end()};
 }
 
 Waiver read_waiver(const Field& field, const Vocabulary& vocabulary) {
@@ -48,7 +48,6 @@ Waiver read_waiver(const Field& field, const Vocabulary& vocabulary) {
 }
 
 Policy read_policy(const Field& root, const Vocabulary& vocabulary) {
-  constexpr size_t kWaiversMax = 10000;
   root.require_schema_version(kSchemaVersion);
   root.allow_only(
       {"schemaVersion", "$schema", "description", "require", "forbid", "failOn", "waivers"});
@@ -61,8 +60,7 @@ Policy read_policy(const Field& root, const Vocabulary& vocabulary) {
     policy.fail_on = level->text() == "warn" ? Status::warn : Status::fail;
   }
   if (const auto waivers = root.find("waivers")) {
-    for (const Field& item : waivers->items()) {
-      if (policy.waivers.size() == kWaiversMax) item.reject("more than 10,000 waivers");
+    for (const Field& item : waivers->items(kListItemsMax)) {
       policy.waivers.push_back(read_waiver(item, vocabulary));
     }
   }

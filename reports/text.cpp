@@ -58,6 +58,10 @@ std::unexpected<std::string> bad_encoding(std::string_view before, std::string_v
 
 std::expected<std::string, std::string> from_utf8(std::string_view bytes) {
   for (size_t at = 0; at < bytes.size();) {
+    if (static_cast<unsigned char>(bytes[at]) < 0x80) {
+      ++at;
+      continue;
+    }
     const auto character = first_character(bytes.substr(at));
     if (!character) {
       return bad_encoding(bytes.substr(0, at), "this is not UTF-8; save the file as UTF-8");

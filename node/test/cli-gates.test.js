@@ -133,6 +133,8 @@ test('a policy reads the same however it was saved', () => {
   }
   const fromPowerShell = Buffer.from(`\ufeff${fs.readFileSync(healthy, 'utf8')}`, 'utf16le');
   assert.equal(judge(save(fromPowerShell)).verdict, 'ready');
+  const withPoints = fs.readFileSync(healthy, 'utf8').replace(/(": \d+),/g, '$1.0,');
+  assert.equal(judge(save(withPoints)).host.pageSize, 4096);
 });
 
 test('a broken policy gets its line and cause', () => {
@@ -146,6 +148,8 @@ test('a broken policy gets its line and cause', () => {
     ['{"require": ["recv"],\n"require": []}', /line 2: "require" appears twice/],
     ['{"forbid": ["nothing.*"]}', /unknown feature or finding/],
     ['{"schemaVersion": 2}', /reads versions up to 1/],
+    ['{"require": ["recv",\n]}', /line 1: .*remove the comma/],
+    [{ require: Array(1001).fill('recv') }, /more than 1000 items/],
     ['[]', /line 1: expected an object/],
     ['{}\n\0{"require": []}', /line 2: not valid JSON: a NUL/],
     [waiver('"reason": "x"'), /line 2: waivers\[0\]: "expires" is missing/],

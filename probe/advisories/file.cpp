@@ -15,6 +15,8 @@ using reports::Field;
 using reports::Json;
 
 constexpr int kSchemaVersion = 1;
+constexpr size_t kAdvisoriesMax = 4000;
+constexpr size_t kRangesMax = 100;
 constexpr std::string_view kBuiltIn =
 #include "built_in_advisories.inc"
     ;
@@ -32,7 +34,7 @@ std::optional<KernelVersion> find_version(const Field& parent, std::string_view 
 
 std::vector<VersionRange> read_ranges(const Field& list) {
   std::vector<VersionRange> ranges;
-  for (const Field& item : list.items()) {
+  for (const Field& item : list.items(kRangesMax)) {
     item.allow_only({"introduced", "fixed"});
     const VersionRange range{read_version(item.at("introduced")), find_version(item, "fixed")};
     if (range.fixed && *range.fixed <= range.introduced) {
@@ -66,6 +68,7 @@ Advisory read_advisory(const Field& field) {
                     .ranges = read_ranges(field.at("ranges")),
                     .pinned = field.flag_at("pinned"),
                     .note = field.text_at("note")};
+  if (advisory.title.empty()) advisory.title = advisory.id;
   const std::string path = field.at("path").text();
   if (path != "default" && path != "zcrx" && path != "zcrx-netkit") {
     field.at("path").reject("expected \"default\", \"zcrx\" or \"zcrx-netkit\"");
@@ -90,7 +93,7 @@ AdvisoryFile read_advisory_file(const Field& root) {
   AdvisoryFile file{.compiled = root.at("compiled").text(), .coverage = root.text_at("coverage")};
   if (!reports::is_date(file.compiled)) root.at("compiled").reject("expected a date, YYYY-MM-DD");
   std::set<std::string> ids;
-  for (const Field& item : root.at("advisories").items()) {
+  for (const Field& item : root.at("advisories").items(kAdvisoriesMax)) {
     file.advisories.push_back(read_advisory(item));
     if (!ids.insert(file.advisories.back().id).second) item.at("id").reject("this id is taken");
   }

@@ -11,6 +11,7 @@
 #include <csignal>
 #include <thread>
 
+#include "ferrings/probe/host/child.h"
 #include "seccomp_filter.h"
 
 namespace ferrings {
@@ -166,20 +167,24 @@ TEST(Probe, LeavesNoDescriptorAndAgreesWithItselfUnderSignals) {
   EXPECT_EQ(open_descriptors(), before);
 }
 
-[[noreturn]] void probe_within_tight_limits() {
+std::string probe_within_tight_limits() {
   constexpr uid_t kUserOfItsOwn = 64321;  // Locked memory is summed over a user's processes.
   const rlimit descriptors{64, 64};
   const rlimit memlock{65536, 65536};
   setrlimit(RLIMIT_NOFILE, &descriptors);
   setrlimit(RLIMIT_MEMLOCK, &memlock);
-  if (getuid() == 0 && setuid(kUserOfItsOwn) != 0) _exit(2);
+  if (getuid() == 0 && setuid(kUserOfItsOwn) != 0) return "setuid failed";
   const Capabilities found =
       probe_capabilities({multishot_recv, coop_taskrun, registered_send}, {});
-  _exit(found.has(multishot_recv) && found.has(coop_taskrun) && found.has(registered_send) ? 0 : 1);
+  for (const Feature feature : {multishot_recv, coop_taskrun, registered_send}) {
+    if (!found.has(feature)) return found[feature].why.message();
+  }
+  return "works";
 }
 
-TEST(ProbeDeathTest, WorksUnprivilegedWithinTightLimits) {
-  EXPECT_EXIT(probe_within_tight_limits(), testing::ExitedWithCode(0), "");
+TEST(Probe, WorksUnprivilegedWithinTightLimits) {
+  const auto outcome = run_in_child(probe_within_tight_limits, std::chrono::seconds(60));
+  EXPECT_EQ(outcome.output.value_or("no answer"), "works");
 }
 
 }  // namespace

@@ -13,7 +13,7 @@ cp "$(command -v ferrings)" /run/ferrings-copy
 as_user() { setpriv --reuid 1000 --regid 1000 --groups "$1" /run/ferrings-copy "${@:2}"; }
 without_memlock() (ulimit -l 0 && as_user 1000 doctor)
 
-gtest probe_test '*Probe.Proves*:Probe.ARegistration*:ProbeDeathTest.*'
+gtest probe_test 'Probe.Proves*:Probe.ARegistration*:Probe.WorksUnprivileged*'
 check "the host is ready and nothing is broken" says 'Gate +met' 0 \
   ferrings doctor --require ready,kernel.backports,kernel.version,host.seccomp
 check "a filter is named" says 'fail +host.seccomp' 2 \

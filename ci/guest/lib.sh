@@ -31,6 +31,14 @@ check() {
   fi
 }
 
+# says REGEX STATUS COMMAND...: whether the command prints that and ends with that status.
+says() {
+  local output status=0
+  output=$("${@:3}" 2>&1) || status=$?
+  echo "status $status: $output"
+  [[ $output =~ $1 && $status == "$2" ]]
+}
+
 # run_cases NAME AWK_PROGRAM COMMAND...: records each "STATUS NAME" line that the program finds in
 # the command's output. A crash counts as a failure, and so does a run without any case.
 run_cases() {

@@ -5,6 +5,7 @@
 #include "ferrings/transport/connection_group.h"
 #include "ferrings/transport/echo_handler.h"
 #include "ferrings/transport/server.h"
+#include "ferrings/transport/sockets.h"
 #include "ferrings/transport/threaded_driver.h"
 #include "ferrings/zcrx/source.h"
 #include "ferrings/zcrx/test/lab.h"
@@ -15,6 +16,7 @@ namespace {
 
 constexpr size_t kMiB = size_t{1} << 20;
 constexpr uint16_t kUnsteeredPort = 5001;
+constexpr uint16_t kHoardingPort = 5002;
 
 // Echoes, and notes where the bytes were.
 class WatchedEcho final : public Handler {
@@ -208,6 +210,33 @@ TEST_F(Receive, DevicelessModeCopiesThroughATinyArea) {
   ASSERT_EQ(echo_streams("10.99.0.1", kPort, 8, kMiB), "");
   expect_all_copied(server, 8 * kMiB);
   EXPECT_GT(server.counters().recv_buffer_starvations, 0U);
+}
+
+TEST_F(Receive, AStarvedReceiveRestsUntilChunksComeBack) {
+  // Plain sockets on a steered port, never read, keep every chunk that the driver can get.
+  ASSERT_OK(apply_nic_setup({kNic, {kHoardingPort}}));
+  EchoServer server;
+  ASSERT_OK(server.start(small_area(), kUnsteeredPort));
+  Fd hoarder =
+      open_listening_socket(SocketAddress::resolve("10.99.0.1", kHoardingPort).value(), {}).value();
+  std::vector<StreamClient> floods;
+  floods.reserve(32);
+  while (floods.size() < 32) floods.emplace_back("10.99.0.1", kHoardingPort, kMiB);
+  EXPECT_TRUE(pump(floods, std::chrono::seconds(1)).starts_with("stalled"));
+
+  std::vector<StreamClient> starved;
+  starved.emplace_back("10.99.0.1", kUnsteeredPort, 100'000);
+  const auto began = std::chrono::steady_clock::now();
+  EXPECT_TRUE(pump(starved, std::chrono::seconds(1)).starts_with("stalled"));
+  const uint64_t attempts = server.counters().recv_buffer_starvations;
+  const auto milliseconds =
+      (std::chrono::steady_clock::now() - began) / std::chrono::milliseconds(1);
+  EXPECT_GT(attempts, 0U);
+  EXPECT_LT(attempts, milliseconds) << "it spins";
+
+  floods.clear();
+  hoarder.reset();
+  EXPECT_EQ(pump(starved), "");
 }
 
 TEST_F(Receive, TwentyRestartsFindTheQueueFree) {

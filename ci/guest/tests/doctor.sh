@@ -2,13 +2,6 @@
 # kernels: 6.1 6.12 7.3
 # The doctor against causes that only a guest may set up, and on kernels that lack features.
 
-# says PATTERN STATUS COMMAND...
-says() {
-  local output status=0
-  output=$("${@:3}" 2>&1) || status=$?
-  echo "status $status: $output"
-  [[ $output =~ $1 && $status == "$2" ]]
-}
 cp "$(command -v ferrings)" /run/ferrings-copy
 as_user() { setpriv --reuid 1000 --regid 1000 --groups "$1" /run/ferrings-copy "${@:2}"; }
 without_memlock() (ulimit -l 0 && as_user 1000 doctor)

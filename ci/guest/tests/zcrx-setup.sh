@@ -6,13 +6,6 @@ gtest zcrx_lab_test 'NicSetup.*'
 # The command, judged by ethtool, which shares no code with it.
 settings() { ethtool -k zc0 && ethtool -g zc0 && ethtool -x zc0 && ethtool -n zc0; }
 setup() { ferrings zcrx-setup --interface zc0 "$@"; }
-# says TEXT STATUS COMMAND...
-says() {
-  local output status=0
-  output=$("${@:3}" 2>&1) || status=$?
-  echo "status $status: $output"
-  [[ $output == *"$1"* && $status == "$2" ]]
-}
 is_factory() { diff -B <(echo "$factory") <(settings) && [[ -z $(ls -A /run/ferrings) ]]; }
 is_steered() {
   says 'Total 4 rules' 0 ethtool -n zc0 && says 'TCP over IPv6' 0 ethtool -n zc0 &&
@@ -29,7 +22,7 @@ check "none of that changed anything" is_factory
 ip route add default via 10.99.0.2
 check "zcrx-setup warns of the default route" says 'warning: zc0 carries the default route' 0 \
   setup --port 80 --apply
-check "zcrx-setup adds a second port" says '"changes":["steer tcp4 port 81' 0 \
+check "zcrx-setup adds a second port" says '"changes":\["steer tcp4 port 81' 0 \
   setup --port 81 --apply --compact
 check "a second apply changes nothing" says 'already set up' 0 setup --port 80,81 --apply
 check "ethtool sees the set-up" is_steered

@@ -17,7 +17,8 @@ constexpr size_t kPiecesPerReceive = 4;
 
 Error explained(const ZcrxClearance& clearance, const Error& error) {
   if (clearance.binding.interface_index == 0 && error.code == EINVAL) {
-    return {error.code, kZcrxRefused, "device-less mode needs Linux 7.1 or later"};
+    return {error.code, kZcrxRefused,
+            "this kernel lacks device-less mode, which came in Linux 7.1"};
   }
   // The NIC may have changed since the gate.
   ZcrxFacts facts = clearance.facts;

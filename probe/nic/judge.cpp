@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <set>
 #include <utility>
 
 #include "ferrings/probe/nic/readiness.h"
@@ -246,10 +247,12 @@ ZcrxCheck check_rss(const Host& host) {
   if (slots == 0) return pass(fmt::format("RSS leads nothing to queue {}", host.queue));
 
   std::string fix = host.setup();
-  for (uint32_t other = 0; other < std::min<size_t>(host.nic.rx_queue_count(), table->size());
-       ++other) {
-    if (std::ranges::count(*table, other) != 0) continue;
+  const std::set<uint32_t> used(table->begin(), table->end());
+  const uint32_t count = host.nic.rx_queue_count();
+  for (uint32_t other = count; other-- > 0;) {
+    if (used.contains(other)) continue;
     fix = fmt::format("use RX queue {}, which RSS already avoids", other);
+    break;
   }
   return fail(fmt::format("{} of {} RSS slots lead other connections to queue {}, where their "
                           "reads would fail",

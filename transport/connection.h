@@ -43,6 +43,9 @@ class Connection final : public Handle, private ReceiveSource::Sink {
   void end();
   // Sends what is written and a FIN, then closes. Input is dropped from now on.
   void close();
+  // The same for a peer that has promised to send no more: unless it does, the socket is closed
+  // without waiting for its FIN. Later input would cause a reset, so keep this to short replies.
+  void close_without_lingering();
   // Closes now. Of what is written, only what the socket takes at once is sent.
   void destroy();
   // The same, but the peer gets a reset.
@@ -146,6 +149,7 @@ class Connection final : public Handle, private ReceiveSource::Sink {
   bool paused_;
   bool draining_ = false;  // Whether a closing connection reads again.
   bool end_reported_ = false;
+  bool lingers_ = true;
   bool received_since_armed_ = false;
 };
 

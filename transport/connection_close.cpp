@@ -35,6 +35,11 @@ void Connection::close() {
   request_flush();
 }
 
+void Connection::close_without_lingering() {
+  if (phase_ == Phase::open && held_.empty()) lingers_ = false;
+  close();
+}
+
 void Connection::destroy() {
   abort({});
 }
@@ -99,7 +104,8 @@ void Connection::advance_closing() {
 
 void Connection::advance_lingering() {
   const TimePoint now = loop().now();
-  bool done = reading_ == Reading::ended || now >= std::min(give_up_at_, group_.finish_deadline());
+  bool done = !lingers_ || reading_ == Reading::ended ||
+              now >= std::min(give_up_at_, group_.finish_deadline());
   const bool check_due = group_.finishing() || !has_timer();
   if (!done && !check_due) return;
 

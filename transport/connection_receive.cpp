@@ -64,7 +64,10 @@ void Connection::note_received(uint32_t count) {
 }
 
 void Connection::receive(Bytes bytes) {
-  if (phase_ > Phase::open) return;
+  if (phase_ > Phase::open) {
+    lingers_ = true;
+    return;
+  }
   if (phase_ == Phase::open && !paused_ && held_.empty()) {
     handler_->on_data(*this, bytes);
     return;

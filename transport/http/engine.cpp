@@ -54,7 +54,9 @@ std::string_view Engine::compose(const ResponseHead& head, std::string_view body
   const size_t most = head.lines.size() + kMostAddedBytes + body.size();
   if (composed_.size() < most) composed_.resize(most);
   char* end = composed_.data();
-  const auto put = [&end](std::string_view text) { end = std::ranges::copy(text, end).out; };
+  const auto put = [&end](std::string_view text) {
+    end = std::copy_n(text.data(), text.size(), end);
+  };
 
   put(head.lines);
   if (head.add_date) put(date_line());

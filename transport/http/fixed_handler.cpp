@@ -86,6 +86,7 @@ void FixedHandler::serve(Connection& connection, std::string_view input) {
           refuse(connection, 501);  // A 200 would announce a tunnel.
         } else if (!head.has_body()) {
           respond(connection, client);
+          if (!client.keep_alive) close_connection(connection, !head.keep_alive && input.empty());
         } else if (head.expectation == Expectation::continue_100) {
           require(connection.write(bytes_of(kContinueResponse)), connection);
         }
@@ -95,6 +96,7 @@ void FixedHandler::serve(Connection& connection, std::string_view input) {
         break;
       case RequestParser::Event::body_end:
         respond(connection, client);
+        if (!client.keep_alive) connection.close();
         break;
       case RequestParser::Event::fault:
         refuse(connection, describe(client.parser.fault()).status);
@@ -113,7 +115,6 @@ void FixedHandler::respond(Connection& connection, const Client& client) {
   require(connection.write(bytes_of(response_)) &&
               (copied || connection.write_borrowed(bytes_of(body))),
           connection);
-  if (!client.keep_alive) connection.close();
 }
 
 }  // namespace ferrings::http

@@ -44,18 +44,17 @@ std::string_view take_element(std::string_view& list) {
 
 // RFC 9110 7.2: uri-host [ ":" port ].
 bool is_authority(std::string_view text) {
-  if (scalar::skip(scalar::kHost, text, 0) != text.size()) return false;
-  size_t host_end = 0;
+  size_t host_end = scalar::skip(scalar::kHostName, text, 0);
   if (text.starts_with('[')) {
-    host_end = text.find(']');
-    if (host_end == std::string_view::npos) return false;
+    do {
+      host_end = scalar::skip(scalar::kHostName, text, host_end + 1);
+    } while (text.substr(host_end).starts_with(':'));
+    if (!text.substr(host_end).starts_with(']')) return false;
     ++host_end;
-  } else {
-    const auto ends_name = [](char byte) { return byte == ':' || byte == '[' || byte == ']'; };
-    while (host_end < text.size() && !ends_name(text[host_end])) ++host_end;
   }
   if (host_end == text.size()) return true;
-  return text[host_end] == ':' && std::ranges::all_of(text.substr(host_end + 1), is_digit);
+  return text[host_end] == ':' &&
+         std::ranges::all_of(text.substr(host_end + 1), [](char byte) { return is_digit(byte); });
 }
 
 // RFC 9112 3.2.
@@ -163,8 +162,14 @@ HeadParser::Verdict HeadParser::note_field(std::string_view name, std::string_vi
   const bool host = equals_folded(name, "host");
   const bool length = equals_folded(name, "content-length");
   const bool coding = equals_folded(name, "transfer-encoding");
-  // RFC 9110 6.5.1.
-  if (section_ == Section::trailers) return host || length || coding ? Fault::trailer : Verdict{};
+  const bool connection = equals_folded(name, "connection");
+  const bool proxy_connection = equals_folded(name, "proxy-connection");
+  const bool upgrade = equals_folded(name, "upgrade");
+  if (section_ == Section::trailers) {
+    // RFC 9110 6.5.1. Some parsers would act on them.
+    const bool forbidden = host || length || coding || connection || proxy_connection || upgrade;
+    return forbidden ? Fault::trailer : Verdict{};
+  }
 
   if (host) {
     // RFC 9112 3.2.
@@ -176,9 +181,14 @@ HeadParser::Verdict HeadParser::note_field(std::string_view name, std::string_vi
       return length ? Fault::content_length : Fault::transfer_encoding;
     }
     return length ? note_content_length(value) : note_transfer_encoding(value);
-  } else if (equals_folded(name, "connection")) {
+  } else if (connection) {
     note_connection(padded_value);
-  } else if (equals_folded(name, "upgrade")) {
+  } else if (proxy_connection) {
+    // No standard, but node:http reads nothing after its "close", and nor must we.
+    for (std::string_view list = padded_value; !list.empty();) {
+      seen_.connection_close |= equals_folded(take_element(list), "close");
+    }
+  } else if (upgrade) {
     seen_.upgrade |= !trim(padded_value).empty();
   } else if (equals_folded(name, "expect") && head_.http_1_1) {
     // RFC 9110 10.1.1.

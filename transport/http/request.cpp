@@ -36,7 +36,8 @@ FaultDescription describe(Fault fault) {
     case Fault::chunk_extension:
       return {400, "HPE_STRICT", "A chunk extension is not valid"};
     case Fault::trailer:
-      return {400, "HPE_INVALID_HEADER_TOKEN", "A trailer would change framing or routing"};
+      return {400, "HPE_INVALID_HEADER_TOKEN",
+              "A trailer would change framing, routing or the connection"};
     case Fault::head_too_large:
       return {431, "HPE_HEADER_OVERFLOW", "The headers or trailers are too large"};
     case Fault::too_many_fields:

@@ -19,7 +19,7 @@ namespace ferrings::http {
 
 namespace scalar {
 
-enum ByteClass : uint8_t { kToken = 1, kTarget = 2, kValue = 4, kHost = 8 };
+enum ByteClass : uint8_t { kToken = 1, kTarget = 2, kValue = 4, kHostName = 8 };
 
 inline constexpr std::array<uint8_t, 256> kByteClasses = [] {
   std::array<uint8_t, 256> classes{};
@@ -33,8 +33,8 @@ inline constexpr std::array<uint8_t, 256> kByteClasses = [] {
     if (byte > ' ' && byte < 0x7f && byte != '#') classes[byte] |= kTarget;
     // RFC 9110 5.5.
     if (byte == '\t' || (byte >= ' ' && byte != 0x7f)) classes[byte] |= kValue;
-    // RFC 3986 3.2.2, and the port's colon. No comma, which would read as a list of hosts.
-    if (alphanumeric || among("-._~%!$&'()*+;=:[]")) classes[byte] |= kHost;
+    // RFC 3986 3.2.2. No comma, which would read as a list of hosts.
+    if (alphanumeric || among("-._~%!$&'()*+;=")) classes[byte] |= kHostName;
   }
   return classes;
 }();

@@ -34,7 +34,10 @@ void Session::on_data(Connection& /*connection*/, Bytes bytes) {
   note_activity();
   std::string_view input = text_of(bytes);
   if (unread_.empty()) parse(input);
-  if (!input.empty()) unread_ += input;
+  if (!input.empty()) {
+    unread_ += input;
+    peer_is_done_ = false;
+  }
   settle();
 }
 
@@ -64,6 +67,8 @@ void Session::parse(std::string_view& input) {
       case RequestParser::Event::need_more:
         return;
       case RequestParser::Event::head:
+        // Not after a body, which some clients follow with an empty line.
+        peer_is_done_ = !parser_.head().keep_alive && parser_.between_requests() && input.empty();
         begin_request(parser_.head());
         break;
       case RequestParser::Event::body:
@@ -223,6 +228,9 @@ void Session::on_drain(Connection& /*connection*/) {
 void Session::proceed() {
   if (intake_ != Intake::deciding) return;
   intake_ = Intake::open;
+  // What was sent behind the request may be meant for the other protocol, and is not read as HTTP.
+  const RequestHead& head = parser_.head();
+  if (head.chunked || unread_.size() > head.content_length) takes_requests_ = false;
   request_flush();
 }
 
@@ -248,7 +256,7 @@ bool Session::idle() const {
 
 void Session::close() {
   intake_ = Intake::finished;
-  connection_.close();
+  close_connection(connection_, peer_is_done_);
 }
 
 void Session::close_if_idle() {

@@ -98,7 +98,8 @@ class Session final : public Handle, private Handler {
   Intake intake_ = Intake::open;
   std::optional<Fault> fault_;
   bool takes_requests_ = true;
-  bool routed_ = false;  // The newest request, so its body is dropped.
+  bool peer_is_done_ = false;  // It said so, in a request without a body, and has kept to that.
+  bool routed_ = false;        // The newest request, so its body is dropped.
   bool receiving_body_ = false;
   bool body_held_ = false;
   bool reading_paused_ = false;

@@ -7,6 +7,9 @@
 namespace ferrings::http {
 namespace {
 
+// Less than TCP's first window.
+constexpr uint64_t kLongestUnlingeredBytes = 8192;
+
 std::string_view reason_phrase(uint16_t status) {
   switch (status) {
     case 408:
@@ -54,6 +57,14 @@ std::string_view date_line() {
 std::string refusal(uint16_t status) {
   return fmt::format("HTTP/1.1 {} {}\r\n{}Connection: close\r\nContent-Length: 0\r\n\r\n", status,
                      reason_phrase(status), date_line());
+}
+
+void close_connection(Connection& connection, bool peer_is_done) {
+  if (peer_is_done && connection.written_bytes() <= kLongestUnlingeredBytes) {
+    connection.close_without_lingering();
+  } else {
+    connection.close();
+  }
 }
 
 }  // namespace ferrings::http

@@ -6,7 +6,9 @@
 #include <string>
 #include <string_view>
 
-// The fixed parts of responses.
+#include "ferrings/transport/connection.h"
+
+// What the engine and the fixed handler both put on the wire.
 namespace ferrings::http {
 
 inline constexpr std::string_view kContinueResponse = "HTTP/1.1 100 Continue\r\n\r\n";
@@ -27,5 +29,9 @@ std::string_view date_line();
 // A whole response without a body, which announces that the connection closes. `status` is 417, or
 // that of a Fault.
 std::string refusal(uint16_t status);
+
+// After "Connection: close" a client may send nothing more (RFC 9112 9.6). If it has kept to that,
+// and was sent so little that it leaves at once, its FIN is not awaited.
+void close_connection(Connection& connection, bool peer_is_done);
 
 }  // namespace ferrings::http

@@ -104,6 +104,25 @@ TEST_F(HttpEngine, TakesNothingAfterARequestThatCloses) {
   EXPECT_EQ(targets.size(), 2);
 }
 
+TEST_F(HttpEngine, AwaitsTheFinOnlyOfAClientThatMayStillSend) {
+  reply = "ok";
+  start();
+  send(get("/", kClose));
+  EXPECT_EQ(read_to_end(), ok("ok", kClose));
+  const TimePoint replied = loop().now();
+  for (int turn = 0; turn < 20; ++turn) loop().turn(KernelQueue::Wait::no);
+  EXPECT_TRUE(server().group().connections().empty());
+
+  reconnect();
+  send(get("/", kClose) + "more");
+  EXPECT_EQ(read_to_end(), ok("ok", kClose));
+  for (int turn = 0; turn < 20; ++turn) loop().turn(KernelQueue::Wait::no);
+  // On a stalled machine the lingering may be over already.
+  if (loop().now() - replied < 1s) {
+    EXPECT_EQ(server().group().connections().size(), 1);
+  }
+}
+
 TEST_F(HttpEngine, BoundsUnansweredRequests) {
   start({.most_pipelined = 3});
   for (int i = 0; i < 10000; ++i) send(get("/"));
@@ -165,13 +184,18 @@ TEST_F(HttpEngine, HandsOverWithTheBytesAndTheEndThatFollowAnUpgrade) {
   EXPECT_EQ(targets.size(), 1);
 }
 
-TEST_F(HttpEngine, ADeclinedUpgradeIsAnOrdinaryRequest) {
+TEST_F(HttpEngine, ADeclinedUpgradeIsAnsweredButNotWhatWasSentBehindIt) {
   start();
-  send(get("/", kUpgrade) + get("/next"));
+  send(get("/", kUpgrade));
   await_requests(1);
   session->proceed();
+  answer("one");
+  send(get("/", kUpgrade) + get("/perhaps-not-http"));
   await_requests(2);
-  EXPECT_EQ(targets.back(), "/next");
+  session->proceed();
+  answer("two");
+  EXPECT_EQ(read_to_end(), ok("one") + ok("two", kClose));
+  EXPECT_EQ(targets.size(), 2);
 }
 
 TEST_F(HttpEngine, ClosesGracefullyAfterTheRequestUnderWay) {

@@ -53,6 +53,7 @@ TEST(HttpParser, ReadsRequestLines) {
 TEST(HttpParser, ReadsConnectionOptionsAndExpectations) {
   expect_all({
       {kGet + "Connection: a,\tCLOSE \r\n\r\n", "GET / 1.1 close "},
+      {kGet + "Proxy-Connection: close\r\n\r\n", "GET / 1.1 close "},
       {kGet + "Connection: closed\r\n\r\n", "GET / 1.1 keep "},
       {"GET / HTTP/1.0\r\nConnection: Keep-Alive\r\n\r\n", "GET / 1.0 keep "},
       {kGet + "Connection: Upgrade\r\nUpgrade: x\r\n\r\n", "GET / 1.1 keep upgrade "},
@@ -136,7 +137,8 @@ TEST(HttpParser, RefusesBadFieldsAndReadsNothingAfterThem) {
                                     "\n"s}) {
     EXPECT_EQ(read_before_another(kPost + fields + "\r\n\r\n"), "!400") << fields;
   }
-  for (const char* host : {"a b", "a,b", "u@a", "a/b", "a:b", "a:1:2", "[::1", "a]"}) {
+  for (const char* host :
+       {"a b", "a,b", "u@a", "a/b", "a:b", "a:1:2", "[::1", "[", "[a/]", "[::1]a", "a]"}) {
     EXPECT_EQ(read("GET / HTTP/1.1\r\nHost: "s + host + "\r\n\r\n"), "!400") << host;
   }
   expect_all({
@@ -155,7 +157,8 @@ TEST(HttpParser, RefusesBadChunksAndReadsNothingAfterThem) {
         << line;
   }
   for (const char* rest : {"y\r\n0\r\n\r\n", "\n0\r\n\r\n", "\r\n0\r\n\n", "\r\n0\r\n a: b\r\n\r\n",
-                           "\r\n0\r\nContent-Length: 1\r\n\r\n", "\r\n0\r\nHost: b\r\n\r\n"}) {
+                           "\r\n0\r\nContent-Length: 1\r\n\r\n", "\r\n0\r\nHost: b\r\n\r\n",
+                           "\r\n0\r\nConnection: close\r\n\r\n"}) {
     EXPECT_EQ(read_before_another(kChunked + "1\r\nx" + rest), "POST / 1.1 keep <x!400") << rest;
   }
 }

@@ -21,13 +21,19 @@ export function rejectExpress(listener: unknown): void {
  * For an application that is called from inside another handler. Express assigns `res.req` just
  * before it replaces the prototype, and each of Node's methods then reads `_header`.
  */
-export function watchForExpress(response: object): void {
+export function watchForExpress(request: object, response: object): void {
+  const requestPrototype = Object.getPrototypeOf(request) as object;
   const prototype = Object.getPrototypeOf(response) as object;
   Object.defineProperty(response, '_header', {
     configurable: true,
     get(): unknown {
-      if (!Object.prototype.isPrototypeOf.call(prototype, response)) throw expressError();
-      return Reflect.get(prototype, '_header', response);
+      if (Object.prototype.isPrototypeOf.call(prototype, response)) {
+        return Reflect.get(prototype, '_header', response);
+      }
+      // The connection still needs their methods, to answer or to close.
+      Object.setPrototypeOf(request, requestPrototype);
+      Object.setPrototypeOf(response, prototype);
+      throw expressError();
     },
   });
 }

@@ -37,6 +37,10 @@ const USES_BEFORE_ENCODING = 8;
 /** Up to this length, a loop is faster than a call into Node. */
 export const LONGEST_LOOPED_TEXT = 40;
 
+// Looking it up on a Buffer is slow.
+// eslint-disable-next-line @typescript-eslint/unbound-method
+const copyInto = Uint8Array.prototype.set;
+
 const INVALID_IN_VALUE = /[^\t\x20-\x7e\x80-\xff]/;
 
 /** Checked Latin-1 text that ends in CRLF: a status line, or the lines of one header. */
@@ -56,11 +60,11 @@ export class Line {
   /** Returns the offset after it. */
   writeTo(target: Buffer, at: number): number {
     const { text } = this;
-    if (this.#bytes !== undefined) {
-      target.set(this.#bytes, at);
-    } else if (++this.#uses === USES_BEFORE_ENCODING) {
+    if (this.#bytes === undefined && ++this.#uses === USES_BEFORE_ENCODING) {
       this.#bytes = new Uint8Array(Buffer.from(text, 'latin1'));
-      target.set(this.#bytes, at);
+    }
+    if (this.#bytes !== undefined) {
+      copyInto.call(target, this.#bytes, at);
     } else if (text.length <= LONGEST_LOOPED_TEXT) {
       for (let index = 0; index < text.length; index++) target[at + index] = text.charCodeAt(index);
     } else {

@@ -3,7 +3,6 @@ import { Readable } from 'node:stream';
 
 import { withCode } from '../errors';
 import type { HttpConnection } from './connection';
-import { heirOf } from './heir';
 import { METHODS, RequestFlag } from './protocol';
 import { groupFields, joinFields, splitFields } from './request-headers';
 import type { SocketView } from './socket-view';
@@ -24,11 +23,15 @@ interface Extras {
 
 const abortError = (): Error => withCode(new Error('aborted'), 'ECONNRESET');
 
+/* eslint-disable @typescript-eslint/no-unsafe-declaration-merging, @typescript-eslint/no-empty-object-type --
+   The class inherits through its prototype alone, so that Node's constructors do not run. */
+export interface EngineRequest extends Readable {}
+
 /**
  * Stands in for http.IncomingMessage. Until they are read, its strings are bytes in a slab and its
  * stream does not exist.
  */
-export class EngineRequest extends heirOf<Readable>(IncomingMessage) {
+export class EngineRequest {
   method: string;
   complete = false;
   aborted = false;
@@ -49,7 +52,6 @@ export class EngineRequest extends heirOf<Readable>(IncomingMessage) {
   #extras: Extras | undefined;
 
   constructor(connection: HttpConnection, slab: Buffer, offset: number, length: number) {
-    super();
     this.method = METHODS[slab[offset]];
     this.#connection = connection;
     this.#slab = slab;
@@ -171,12 +173,12 @@ export class EngineRequest extends heirOf<Readable>(IncomingMessage) {
     this.#stream = state;
   }
 
-  override _read(): void {
+  _read(): void {
     this._consuming = true;
     if (!this.complete) this.#connection.holdBody(false);
   }
 
-  override _destroy(error: Error | null, callback: (error?: Error | null) => void): void {
+  _destroy(error: Error | null, callback: (error?: Error | null) => void): void {
     if (!this.complete || !(this.readableEnded || this._dumped)) {
       const byProgram = !this.aborted;
       this.aborted = true;
@@ -228,3 +230,5 @@ export class EngineRequest extends heirOf<Readable>(IncomingMessage) {
     if (this.isStreaming) this.destroy(abortError());
   }
 }
+
+Object.setPrototypeOf(EngineRequest.prototype, IncomingMessage.prototype);

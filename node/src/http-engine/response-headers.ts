@@ -4,7 +4,6 @@ import type { Stream } from 'node:stream';
 import { show, withCode } from '../errors';
 import { checkType, wrongType } from '../socket/arguments';
 import { checkedStatus, FieldKind, headerLine, kindOf, type Line, statusLine } from './fields';
-import { heirOf } from './heir';
 
 export type HeaderList = OutgoingHttpHeaders | OutgoingHttpHeader[];
 
@@ -28,8 +27,12 @@ export function pairsIn(list: OutgoingHttpHeader[]): [string, OutgoingHttpHeader
   ]);
 }
 
+/* eslint-disable @typescript-eslint/no-unsafe-declaration-merging, @typescript-eslint/no-empty-object-type --
+   The class inherits through its prototype alone, so that Node's constructors do not run. */
+export interface ResponseHeaders extends Stream {}
+
 /** The status and header methods of http.ServerResponse. */
-export class ResponseHeaders extends heirOf<Stream>(ServerResponse) {
+export class ResponseHeaders {
   statusCode = 200;
   statusMessage: string | undefined = undefined;
   sendDate = true;
@@ -194,3 +197,5 @@ export class ResponseHeaders extends heirOf<Stream>(ServerResponse) {
     return (this.#removedKinds & kind) !== 0;
   }
 }
+
+Object.setPrototypeOf(ResponseHeaders.prototype, ServerResponse.prototype);

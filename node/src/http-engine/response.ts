@@ -88,7 +88,7 @@ export class EngineResponse extends ResponseHeaders {
 
   set req(value: EngineRequest) {
     Object.defineProperty(this, 'req', { value, writable: true, configurable: true });
-    watchForExpress(this);
+    watchForExpress(this.#request, this);
   }
 
   // OutgoingMessage's `connection` reads this.

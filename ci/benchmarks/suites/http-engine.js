@@ -1,0 +1,76 @@
+'use strict';
+
+const { execFileSync } = require('node:child_process');
+const fs = require('node:fs');
+const path = require('node:path');
+
+const { compare } = require('../lib/compare');
+const { wrk } = require('../lib/load');
+
+const PEERS = path.join(__dirname, '..', 'peers');
+const BUN_ARCH = { x64: 'x64', arm64: 'aarch64' }[process.arch];
+
+/** They are large, so only the cases that use them install them. */
+function installPeers() {
+  const changed = (file) => fs.statSync(path.join(PEERS, file), { throwIfNoEntry: false })?.mtimeMs;
+  if (changed('node_modules/.package-lock.json') >= changed('package-lock.json')) return;
+  const flags = ['--ignore-scripts', '--no-audit', '--no-fund', '--loglevel=error'];
+  execFileSync('npm', ['ci', ...flags], { cwd: PEERS, stdio: ['ignore', 'ignore', 'inherit'] });
+}
+
+const script = (file) => wrk({ more: ['-s', path.join(__dirname, '..', 'lib', file)] });
+const KEEP_ALIVE = wrk();
+const CLOSE = wrk({ close: true });
+const PIPELINED = script('pipeline.lua');
+const JSON_POST = script('json-post.lua');
+
+const node = (application) => ({
+  server: ['http-engine.js', 'node', application],
+  label: 'node:http',
+});
+const moro = (application) => ({
+  server: [path.join(PEERS, 'moro.js'), application],
+  label: `@morojs/engine ${application}`,
+  needsInstall: true,
+});
+const bun = (application) => ({
+  server: [path.join(PEERS, 'bun.js'), application],
+  runtime: [path.join(PEERS, `node_modules/@oven/bun-linux-${BUN_ARCH}/bin/bun`)],
+  label: 'Bun',
+  needsInstall: true,
+});
+
+function against(name, application, load, theirs, least, options = {}) {
+  const comparison = compare({
+    name: `engine/${name}`,
+    ours: { server: ['http-engine.js', 'engine', application, JSON.stringify(options)] },
+    theirs,
+    load,
+    targets: least ? { perCpu: { least } } : {},
+  });
+  const run = (settings) => {
+    if (theirs.needsInstall) installPeers();
+    return comparison.run(settings);
+  };
+  return { ...comparison, run };
+}
+
+module.exports = [
+  against('keep-alive/node', 'plain', KEEP_ALIVE, node('plain'), 3),
+  against('keep-alive/moro', 'plain', KEEP_ALIVE, moro('best'), 1),
+  against('keep-alive/bun', 'plain', KEEP_ALIVE, bun('plain')),
+  against('close/node', 'plain', CLOSE, node('plain')),
+  against('close/moro', 'plain', CLOSE, moro('best'), 1.4),
+  against('close/moro-deferred', 'plain', CLOSE, moro('best'), 1.4, { tcpDeferAcceptSeconds: 1 }),
+  against('close/bun', 'plain', CLOSE, bun('plain')),
+  against('pipelined/node', 'plain', PIPELINED, node('plain')),
+  against('pipelined/moro-respond', 'plain', PIPELINED, moro('respond'), 1.2),
+  against('pipelined/moro-best', 'plain', PIPELINED, moro('best')),
+  against('pipelined/bun', 'plain', PIPELINED, bun('plain')),
+  against('json/node', 'json', JSON_POST, node('json')),
+  against('json/moro', 'json', JSON_POST, moro('json')),
+  against('json/bun', 'json', JSON_POST, bun('json')),
+  against('fastify', 'fastify', KEEP_ALIVE, node('fastify')),
+  against('route', 'route', KEEP_ALIVE, moro('route')),
+  against('io-thread', 'plain', KEEP_ALIVE, node('plain'), undefined, { ioThread: true }),
+];

@@ -10,12 +10,15 @@ const { wrk } = require('../lib/load');
 const PEERS = path.join(__dirname, '..', 'peers');
 const BUN_ARCH = { x64: 'x64', arm64: 'aarch64' }[process.arch];
 
-/** They are large, so only the cases that use them install them. */
+/** They are large, so only the cases that use them install them. Their versions are exact. */
 function installPeers() {
   const changed = (file) => fs.statSync(path.join(PEERS, file), { throwIfNoEntry: false })?.mtimeMs;
-  if (changed('node_modules/.package-lock.json') >= changed('package-lock.json')) return;
+  if (changed('node_modules/.package-lock.json') >= changed('package.json')) return;
   const flags = ['--ignore-scripts', '--no-audit', '--no-fund', '--loglevel=error'];
-  execFileSync('npm', ['ci', ...flags], { cwd: PEERS, stdio: ['ignore', 'ignore', 'inherit'] });
+  execFileSync('npm', ['install', ...flags], {
+    cwd: PEERS,
+    stdio: ['ignore', 'ignore', 'inherit'],
+  });
 }
 
 const script = (file) => wrk({ more: ['-s', path.join(__dirname, '..', 'lib', file)] });

@@ -127,6 +127,16 @@ onEngine('a server', (serve) => {
     assert.equal(server.info(), null);
   });
 
+  it('cuts off a closing connection whose client does not read, in closeAllConnections()', async (t) => {
+    const server = await serve(t, (req, res) => res.end(Buffer.alloc(64 << 20)));
+    const client = new RawClient(server).send(get('/', CLOSE));
+    client.socket.pause();
+    t.after(() => client.socket.destroy());
+    await until(() => server.info().bytesSent > 0);
+    server.close().closeAllConnections();
+    await once(server, 'close');
+  });
+
   it('ends a connection at maxRequestsPerSocket', async (t) => {
     const server = await serve(t, hello);
     server.maxRequestsPerSocket = 2;
@@ -239,6 +249,32 @@ it('a handler that throws is reported, and the rest of its batch is served', asy
       server.close(() => console.log(seen.join()));
     });`);
   assert.equal(output, 'boom');
+});
+
+it('cluster workers share a port', async () => {
+  const source = `
+    const cluster = require('node:cluster');
+    const { bodyOf, CLOSE, exchange, get } = require('./support/http-engine');
+    if (cluster.isWorker) {
+      const server = require('ferrings').createHttpServer({ fallback: false }, (req, res) => {
+        res.end(server.info().backend + ' ' + cluster.worker.id);
+      });
+      server.listen(0, '127.0.0.1');
+    } else {
+      let listening = 0;
+      cluster.on('listening', async (worker, { port }) => {
+        if (++listening < 2) return;
+        const seen = new Set();
+        const server = { address: () => ({ port }) };
+        while (seen.size < 2) seen.add(bodyOf(await exchange(server, get('/', CLOSE))));
+        console.log([...seen].sort().join());
+        cluster.disconnect();
+      });
+      cluster.setupPrimary({ exec: 'worker', execArgv: [...process.execArgv] });
+      cluster.fork();
+      cluster.fork();
+    }`;
+  assert.equal(await runScript(source), 'io_uring 1,io_uring 2');
 });
 
 it('without io_uring, node:http runs the same handler, routes and body limit', async () => {

@@ -15,8 +15,6 @@ const ECANCELED = -125;
 const EXPECTS = RequestFlag.ExpectsContinue | RequestFlag.ExpectsOther;
 const starts = diagnostics.channel('http.server.request.start');
 
-const deliver = (response: EngineResponse): void => response.deliver();
-
 /** One connection: gives its requests to the server, and its responses their turns, in order. */
 export class HttpConnection implements ChannelOwner {
   readonly output: Output;
@@ -30,9 +28,8 @@ export class HttpConnection implements ChannelOwner {
   closing = false;
 
   readonly #host: Host;
-  #newest: EngineResponse | undefined;
+  #newest: EngineResponse | undefined; // Of those behind `current`.
   #receiving: EngineResponse | undefined; // Its request's body is arriving.
-  #handling: EngineResponse | undefined; // Its handler is on the stack, and has not ended it.
   #view: SocketView | undefined;
   /** An upgrade or a refusal, which waits for the responses before it. */
   #finale: (() => void) | undefined;
@@ -41,6 +38,7 @@ export class HttpConnection implements ChannelOwner {
   #closesAfterBody = false;
   #advancing = false;
   #cutOff = false;
+  #closed = false;
 
   constructor(host: Host, channel: Channel) {
     this.#host = host;
@@ -72,8 +70,9 @@ export class HttpConnection implements ChannelOwner {
   // ---- Requests ----
 
   onHttpEvent(type: Event, slab: Buffer, offset: number, length: number): void {
-    if (this.closing) return;
-    if (type === Event.HttpRequest) {
+    if (this.closing) {
+      if (type === Event.HttpInactive) this.destroy();
+    } else if (type === Event.HttpRequest) {
       this.#onRequest(new EngineRequest(this, slab, offset, length), slab[offset + 1]);
     } else if (type === Event.HttpBodyEnd) {
       const response = this.#receiving;
@@ -102,21 +101,17 @@ export class HttpConnection implements ChannelOwner {
   #onRequest(request: EngineRequest, flags: number): void {
     if (flags & RequestFlag.Upgrade && this.#takesUpgrade(request)) return;
     const response = new EngineResponse(this, request, flags);
-    if (this.#newest === undefined) this.current = response;
-    else this.#newest.successor = response;
-    this.#newest = response;
+    if (this.current === undefined) this.current = response;
+    else this.#newest = (this.#newest ?? this.current).successor = response;
     if (flags & RequestFlag.HasBody) this.#receiving = response;
 
     const { server } = this.#host;
     if (starts.hasSubscribers) starts.publish({ request, response, socket: this.socket, server });
-    this.#handling = response;
     try {
       if (flags & EXPECTS) this.#meetExpectation(request, response, flags);
       else server.emit('request', request, response);
     } finally {
-      if (this.#handling === response) this.#handling = undefined;
-      else if (response.unobserved) response.deliverUnobserved();
-      else process.nextTick(deliver, response);
+      response.afterHandler();
     }
   }
 
@@ -199,19 +194,12 @@ export class HttpConnection implements ChannelOwner {
 
   // ---- Responses ----
 
-  /** For a response that was sent in one piece. */
-  deliverSoon(response: EngineResponse): void {
-    // When its handler returns, it may turn out that nobody listens.
-    if (this.#handling === response) this.#handling = undefined;
-    else process.nextTick(deliver, response);
-  }
-
   /** The current response is with the connection. */
   onSubmitted(closes: boolean): void {
     const done = this.current as EngineResponse;
     this.current = done.successor;
     done.successor = undefined;
-    if (this.current === undefined) this.#newest = undefined;
+    if (this.current === this.#newest) this.#newest = undefined;
     if (!closes) {
       if (this.current !== undefined || this.#finale !== undefined) this.#advance();
     } else if (this.#receiving === done) {
@@ -287,7 +275,7 @@ export class HttpConnection implements ChannelOwner {
     if (response === undefined) return false;
     if (before === undefined) this.current = undefined;
     else before.successor = undefined;
-    this.#newest = before;
+    this.#newest = before === this.current ? undefined : before;
     for (; response !== undefined; response = response.successor) response.abort();
     return true;
   }
@@ -302,6 +290,9 @@ export class HttpConnection implements ChannelOwner {
     if (this.upgraded) {
       this.upgraded.destroy();
     } else {
+      const { channel } = this.output;
+      // A graceful close waits for as long as the peer does not read.
+      if (channel.closing && !this.#closed) channel.engine.command(how, channel.index);
       this.#cutOff = true;
       this.#shut(how);
     }
@@ -322,6 +313,7 @@ export class HttpConnection implements ChannelOwner {
   }
 
   onClosed(error: SystemError | undefined): void {
+    this.#closed = true;
     this.#abortAll();
     this.output.onClosed(
       error ??

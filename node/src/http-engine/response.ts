@@ -37,6 +37,8 @@ class Streaming {
 const NATIVE_FLAGS = ResponseFlag.Finish * 2 - 1;
 const finishes = diagnostics.channel('http.server.response.finish');
 
+const deliver = (response: EngineResponse): void => response.deliver();
+
 const streamError = (code: string, message: string): Error => withCode(new Error(message), code);
 const afterEndError = (): Error => streamError('ERR_STREAM_WRITE_AFTER_END', 'write after end');
 const destroyedError = (): Error =>
@@ -69,6 +71,7 @@ export class EngineResponse extends ResponseHeaders {
   readonly #answersHead: boolean;
   #requestFlags: number;
   #phase = Phase.Open;
+  #inHandler = true;
   #closed = false;
   #error: Error | undefined;
   #streaming: Streaming | undefined;
@@ -371,8 +374,8 @@ export class EngineResponse extends ResponseHeaders {
     const connection = this.#connection;
     if (this.#streaming !== undefined) {
       connection.output.afterSent((error) => (error ? this.abort() : this.deliver()));
-    } else {
-      connection.deliverSoon(this);
+    } else if (!this.#inHandler) {
+      process.nextTick(deliver, this);
     }
     connection.onSubmitted(misframed || (framing & ResponseFlag.Close) !== 0);
   }
@@ -382,20 +385,27 @@ export class EngineResponse extends ResponseHeaders {
     return this.#phase !== Phase.Open;
   }
 
-  /** @internal Whether nothing could tell if deliver() ran now or a tick later. */
-  get unobserved(): boolean {
+  /** @internal Only now is it known whether anything listens to a response that has ended. */
+  afterHandler(): void {
+    this.#inHandler = false;
+    if (this.#phase !== Phase.Submitted || this.#streaming !== undefined) return;
+    if (this.#unobserved()) this.#deliverUnobserved();
+    else process.nextTick(deliver, this);
+  }
+
+  /** Whether nothing could tell if deliver() ran now or a tick later. */
+  #unobserved(): boolean {
     return this._eventsCount === 0 && !this.#request.isStreaming && !finishes.hasSubscribers;
   }
 
-  /** @internal */
-  deliverUnobserved(): void {
+  #deliverUnobserved(): void {
     this.#phase = Phase.Delivered;
     this.destroyed = this.#closed = this.#request._dumped = true;
   }
 
   /** @internal */
   deliver(): void {
-    if (this.unobserved) return this.deliverUnobserved();
+    if (this.#unobserved()) return this.#deliverUnobserved();
     if (finishes.hasSubscribers) {
       const { socket, server } = this.#connection;
       finishes.publish({ request: this.#request, response: this, socket, server });

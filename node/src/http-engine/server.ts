@@ -20,6 +20,10 @@ import { HttpCommand } from './protocol';
 import { type Route, type RouteResponse, RouteTable, toRoute } from './routes';
 import { SocketView } from './socket-view';
 
+const LIVE_NAMES = Object.keys(LIVE_DEFAULTS) as LiveName[];
+/** Not a field, since Node's constructor assigns these before our fields exist. */
+const assigned = new WeakMap<object, Partial<Record<LiveName, unknown>>>();
+
 /**
  * An http.Server whose connections the native engine serves. Node keeps the lifecycle, and serves
  * the connections itself where io_uring is not to be had.
@@ -36,7 +40,7 @@ export class HttpEngineServer extends http.Server implements RingServer {
   constructor(options: HttpEngineOptions = {}) {
     super(options);
     this.#limits = { ...LIVE_DEFAULTS, ...fixedLimits(options) };
-    for (const name of Object.keys(LIVE_DEFAULTS)) this.#follow(name as LiveName);
+    for (const name of LIVE_NAMES) this.#limits[name] = liveLimit(name, assigned.get(this)?.[name]);
     this.#screenConnections();
     this.on('newListener', (event, listener) => event === 'request' && rejectExpress(listener));
     serveOnRing(this, options, {
@@ -49,20 +53,22 @@ export class HttpEngineServer extends http.Server implements RingServer {
     });
   }
 
-  /** Passes each assignment to this property on to the engine. */
-  #follow(name: LiveName): void {
-    let value = (this as Partial<Record<LiveName, unknown>>)[name];
-    this.#limits[name] = liveLimit(name, value);
-    Object.defineProperty(this, name, {
-      enumerable: true,
-      configurable: true,
-      get: () => value,
-      set: (given: unknown) => {
-        this.#limits[name] = liveLimit(name, given);
-        value = given;
-        this.#configure([]);
-      },
-    });
+  // Each assignment to these properties is passed on to the engine.
+  static {
+    for (const name of LIVE_NAMES) {
+      Object.defineProperty(this.prototype, name, {
+        get(this: HttpEngineServer): unknown {
+          return assigned.get(this)?.[name];
+        },
+        set(this: HttpEngineServer, value: unknown) {
+          const limit = liveLimit(name, value);
+          assigned.set(this, { ...assigned.get(this), [name]: value });
+          if (!(#limits in this)) return;
+          this.#limits[name] = limit;
+          this.#configure([]);
+        },
+      });
+    }
   }
 
   #configure(routes: Route[]): void {

@@ -109,6 +109,17 @@ export class RingHandle implements Handle, EndpointOwner {
     if (bound.port !== undefined) this.getsockname = (out) => (Object.assign(out, bound), 0);
   }
 
+  /**
+   * Node has marked this handle with its server, under a symbol of its own. A cluster worker that
+   * disconnects looks for that mark on the handle that it gave, to close the server.
+   */
+  passOwnerOn(): void {
+    if (this.given === null) return;
+    for (const mark of Object.getOwnPropertySymbols(this)) {
+      if (Reflect.get(this, mark) === this.server) Reflect.set(this.given, mark, this.server);
+    }
+  }
+
   #bindTcp(address: string | null, port: number, options: NativeListenOptions): BoundAddress {
     const listen = (host: string): BoundAddress => {
       try {

@@ -93,6 +93,7 @@ class RingBackend {
       return;
     }
     listenWithNode();
+    handle?.passOwnerOn();
   }
 
   #countNodeTraffic(): void {

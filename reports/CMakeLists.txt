@@ -1,5 +1,11 @@
 ferrings_library(
   SOURCES
+    certificate/certificate.cpp
+    certificate/html.cpp
+    certificate/json.cpp
+    certificate/junit.cpp
+    certificate/markdown.cpp
+    certificate/tables.cpp
     comparison.cpp
     finding.cpp
     json.cpp

@@ -1,0 +1,146 @@
+#include "ferrings/certify/fingerprint.h"
+
+#include <fmt/core.h>
+#include <sys/utsname.h>
+
+#include <algorithm>
+#include <set>
+
+#include "ferrings/certify/verdict.h"
+#include "ferrings/probe/advisories/host.h"
+#include "ferrings/probe/nic/nic.h"
+#include "ferrings/reports/text.h"
+
+namespace ferrings::certify {
+namespace {
+
+using reports::Fingerprint;
+using reports::HostSetting;
+
+constexpr const char* kUnknown = "unknown";
+
+std::string text_of(bool on) {
+  return on ? "on" : "off";
+}
+std::string text_of(uint32_t number) {
+  return std::to_string(number);
+}
+std::string text_of(const Offload& offload) {
+  return text_of(offload.active);
+}
+std::string text_of(const std::string& text) {
+  // As it will read back from the file, which holds only valid UTF-8.
+  return text.empty() ? "none" : reports::printable(text);
+}
+template <typename T>
+std::string text_of(const std::optional<T>& value) {
+  return value ? text_of(*value) : kUnknown;
+}
+template <typename Facts, typename T>
+std::string text_of(const Result<Facts>& facts, T Facts::* member) {
+  return facts ? text_of((*facts).*member) : kUnknown;
+}
+
+// Such as "0-2, 5".
+std::string rss_queues(const Result<RssTable>& table) {
+  if (!table) return kUnknown;
+  const std::set<uint32_t> queues(table->begin(), table->end());
+  std::vector<std::string> runs;
+  for (const uint32_t queue : queues) {
+    if (queue == 0 || !queues.contains(queue - 1)) {
+      runs.push_back(std::to_string(queue));
+    } else if (!queues.contains(queue + 1)) {
+      runs.back() += fmt::format("-{}", queue);
+    }
+  }
+  return text_of(reports::joined(runs, ", "));
+}
+
+std::string steered_protocols(const NicFacts& nic, uint32_t rx_queue) {
+  std::vector<std::string> protocols;
+  for (const FlowType flow : {FlowType::tcp4, FlowType::tcp6, FlowType::other}) {
+    const auto steers = [&](const SteeringRule& rule) {
+      return rule.flow == flow && rule.queue == rx_queue;
+    };
+    if (nic.rules && std::ranges::any_of(*nic.rules, steers)) {
+      protocols.emplace_back(flow_type_name(flow));
+    }
+  }
+  return text_of(reports::joined(protocols, ", "));
+}
+
+std::vector<std::string> changes(const Fingerprint& then, const Fingerprint& now) {
+  std::vector<std::string> lines;
+  for (const HostSetting& setting : now) {
+    const auto old = std::ranges::find(then, setting.name, &HostSetting::name);
+    if (old == then.end()) {
+      lines.push_back(fmt::format("{} is not in the certificate", setting.name));
+    } else if (old->value != setting.value) {
+      lines.push_back(
+          fmt::format("{} was \"{}\" and is \"{}\"", setting.name, old->value, setting.value));
+    }
+  }
+  return lines;
+}
+
+}  // namespace
+
+Fingerprint fingerprint_of(const std::string& host, const KernelNames& kernel, const NicFacts& nic,
+                           std::optional<uint32_t> rx_queue) {
+  Fingerprint settings{{"host", text_of(host)},
+                       {"kernel", text_of(kernel.release)},
+                       {"kernelBuild", text_of(kernel.build)},
+                       {"interface", nic.link ? text_of(nic.name) : "missing"}};
+  if (!nic.link) return settings;
+  settings.insert(settings.end(),
+                  {{"driver", text_of(nic.driver, &DriverFacts::name)},
+                   {"driverVersion", text_of(nic.driver, &DriverFacts::version)},
+                   {"firmware", text_of(nic.driver, &DriverFacts::firmware)},
+                   {"busAddress", text_of(nic.driver, &DriverFacts::bus_address)},
+                   {"mtu", text_of(nic.link->mtu)},
+                   {"xdp", text_of(nic.link->xdp)},
+                   {"rxQueues", text_of(nic.rx_queue_count())},
+                   {"rxRingEntries", text_of(nic.rings, &RingFacts::rx_entries)},
+                   {"headerSplit", text_of(nic.rings, &RingFacts::header_split)},
+                   {"splitThreshold", text_of(nic.rings, &RingFacts::split_threshold)},
+                   {"ntuple", text_of(nic.offloads, &OffloadFacts::ntuple)},
+                   {"hardwareGro", text_of(nic.offloads, &OffloadFacts::hardware_gro)},
+                   {"rssQueues", rss_queues(nic.rss)}});
+  if (rx_queue) settings.push_back({"steering", steered_protocols(nic, *rx_queue)});
+  return settings;
+}
+
+Fingerprint read_fingerprint(const std::string& interface, std::optional<uint32_t> rx_queue) {
+  utsname names{};
+  uname(&names);
+  return fingerprint_of(names.nodename, read_kernel_names(), read_nic_facts(interface), rx_queue);
+}
+
+CertificateCheck check_certificate(const reports::Certificate& certificate,
+                                   const Fingerprint& host) {
+  using reports::Verdict;
+  const reports::Judgement judgement = judge(certificate.evidence);
+  if (judgement.verdict != certificate.judgement.verdict) {
+    return {false, fmt::format("the file says {}, but its evidence gives {}",
+                               name_of(certificate.judgement.verdict), name_of(judgement.verdict))};
+  }
+  if (judgement.verdict != Verdict::certified) {
+    return {false, fmt::format("the certificate is not a pass: {}: {}", judgement.headline,
+                               judgement.reasons.front())};
+  }
+
+  const std::string passed = fmt::format("{}, at {}", judgement.headline, certificate.generated_at);
+  std::vector<std::string> changed = changes(certificate.fingerprint, host);
+  if (changed.empty()) return {true, passed + "; the host is as it was tested"};
+  if (certificate.reverted_fingerprint) {
+    std::vector<std::string> since_revert = changes(*certificate.reverted_fingerprint, host);
+    if (since_revert.empty()) {
+      return {true, passed + "; the host is as that run left it, with its set-up reverted"};
+    }
+    // The nearer of the two states shows what really changed.
+    if (since_revert.size() < changed.size()) changed = std::move(since_revert);
+  }
+  return {false, "the host no longer matches the certificate: " + reports::joined(changed, "; ")};
+}
+
+}  // namespace ferrings::certify

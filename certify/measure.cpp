@@ -1,0 +1,203 @@
+#include "ferrings/certify/measure.h"
+
+#include <fmt/core.h>
+
+#include <fstream>
+#include <thread>
+
+#include "ferrings/certify/traffic/dialer.h"
+#include "ferrings/transport/ring_queue.h"
+
+namespace ferrings::certify {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+using std::chrono::milliseconds;
+
+// The peer notices a stall first, and knows more about it.
+constexpr milliseconds kPeerHeadStart{3000};
+
+std::optional<uint64_t> host_cpu_ns() {
+  std::ifstream file("/proc/stat");
+  std::string label;
+  uint64_t user = 0, nice = 0, system = 0, idle = 0, iowait = 0, irq = 0, softirq = 0;
+  file >> label >> user >> nice >> system >> idle >> iowait >> irq >> softirq;
+  if (!file) return std::nullopt;
+  const auto tick_ns = static_cast<uint64_t>(1'000'000'000 / sysconf(_SC_CLK_TCK));
+  return (user + nice + system + irq + softirq) * tick_ns;
+}
+
+// Absent too for a counter that was reset in between.
+std::optional<uint64_t> rise(std::optional<uint64_t> before, std::optional<uint64_t> after) {
+  if (!before || !after || *after < *before) return std::nullopt;
+  return *after - *before;
+}
+
+// With running totals where a stage's evidence has differences.
+reports::ZcrxEvidence read_queue(const BoundQueue& queue) {
+  reports::ZcrxEvidence reading{.kernel_copied_bytes = queue.source.copied_bytes()};
+  if (queue.copies != nullptr) {
+    if (const auto copied = queue.copies->copied_bytes()) reading.copied_bytes = *copied;
+  }
+  if (const auto queues = queue.nic.queues(); queues && queue.index < queues->size()) {
+    reading.queue_bound = (*queues)[queue.index].owner == QueueOwner::io_uring;
+    reading.queue_napi_id = (*queues)[queue.index].napi_id;
+  }
+  for (const auto& one : queue.nic.queue_statistics().value_or(std::vector<RxQueueStatistics>{})) {
+    if (one.queue != queue.index) continue;
+    reading.queue_statistics = {one.packets, one.bytes, one.allocation_failures,
+                                one.hardware_drops};
+  }
+  return reading;
+}
+
+reports::ZcrxEvidence between(const reports::ZcrxEvidence& before,
+                              const reports::ZcrxEvidence& after) {
+  reports::ZcrxEvidence evidence{before.queue_bound && after.queue_bound, after.queue_napi_id,
+                                 rise(before.copied_bytes, after.copied_bytes),
+                                 rise(before.kernel_copied_bytes, after.kernel_copied_bytes)};
+  if (before.queue_statistics && after.queue_statistics) {
+    const reports::QueueStatistics& from = *before.queue_statistics;
+    const reports::QueueStatistics& to = *after.queue_statistics;
+    evidence.queue_statistics = {rise(from.packets, to.packets), rise(from.bytes, to.bytes),
+                                 rise(from.allocation_failures, to.allocation_failures),
+                                 rise(from.hardware_drops, to.hardware_drops)};
+  }
+  return evidence;
+}
+
+reports::TransportEvidence between(const Counters& before, const Counters& after,
+                                   const Plan& plan) {
+  const auto delta = [&](uint64_t Counters::* counter) { return after.*counter - before.*counter; };
+  return {plan.multishot_accept,
+          plan.multishot_recv,
+          plan.buffer_ring,
+          delta(&Counters::recv_bundle_completions),
+          delta(&Counters::recv_bundle_buffers),
+          delta(&Counters::zero_copy_send_notifications),
+          plan.zero_copy_report ? std::optional(delta(&Counters::zero_copy_send_copied))
+                                : std::nullopt};
+}
+
+// Reports progress, and gives up when there is none.
+class Watcher {
+ public:
+  Watcher(const Job& job, Receiver& receiver, const std::function<Result<>(double)>& on_progress)
+      : job_(job),
+        receiver_(receiver),
+        on_progress_(on_progress),
+        sent_before_(receiver.tally().counters.bytes_sent) {}
+
+  Result<> operator()() {
+    const Tally tally = receiver_.tally();
+    const uint64_t moved = tally.verified_bytes + tally.counters.bytes_sent - sent_before_;
+    if (moved != std::exchange(moved_, moved)) last_progress_ = Clock::now();
+    if (Clock::now() - last_progress_ > milliseconds(job_.stall_ms) + kPeerHeadStart) {
+      return failure("stalled", 0,
+                     fmt::format("no byte moved for {} ms, and the peer is silent", job_.stall_ms));
+    }
+    return on_progress_(static_cast<double>(moved) /
+                        static_cast<double>(job_.dialer_bytes() + job_.receiver_bytes()));
+  }
+
+ private:
+  const Job& job_;
+  Receiver& receiver_;
+  const std::function<Result<>(double)>& on_progress_;
+  uint64_t sent_before_;
+  uint64_t moved_ = 0;
+  Clock::time_point last_progress_ = Clock::now();
+};
+
+// The outcome can overtake the last FIN, and the notification of the last zero-copy send.
+Result<> wait_for_closes(const Job& job, Receiver& receiver, const Watch& watch) {
+  for (;;) {
+    const Tally tally = receiver.tally();
+    if (tally.completed_connections == job.connections || !tally.error.empty()) return {};
+    FERRINGS_TRY(watch());
+    std::this_thread::sleep_for(milliseconds(2));
+  }
+}
+
+// A failure at one end shows as a reset at the other, so both are told, the cause first.
+Result<> result_of(const Result<JobOutcome>& outcome, const Tally& tally) {
+  if (tally.corrupted) return failure(tally.error, 0);
+  if (!outcome) return std::unexpected(outcome.error());
+  if (outcome->error.empty() && tally.error.empty()) return {};
+  std::string text = outcome->error.empty() ? "" : "the sender reports: " + outcome->error;
+  if (!tally.error.empty()) text += (text.empty() ? "here: " : "; here: ") + tally.error;
+  if (tally.strangers > 0) {
+    text += fmt::format(
+        "; {} connections came from another address than the peer's, as through "
+        "NAT, and were refused",
+        tally.strangers);
+  }
+  return failure(std::move(text), 0);
+}
+
+}  // namespace
+
+Origin remote_origin(PeerClient& peer) {
+  return {peer.peer_address(),
+          [&peer](const Job& job, const Watch& watch) { return peer.run(job, watch); }};
+}
+
+Origin loopback_origin(const Plan& plan, const SocketAddress& address) {
+  const auto run = [plan, address](const Job& job, const Watch& watch) -> Result<JobOutcome> {
+    auto queue = RingQueue::create(plan.options.queue_depth, plan.ring_flags);
+    FERRINGS_TRY(queue);
+    Loop loop(std::move(*queue));
+    const auto started = Dialer::start(loop, plan, job, address, address);
+    FERRINGS_TRY(started);
+    Dialer& dialer = **started;
+    while (!loop.run_until([&] { return dialer.finished(); }, milliseconds(100))) {
+      dialer.check_progress();
+      FERRINGS_TRY(watch());
+    }
+    return dialer.outcome();
+  };
+  return {address, run};
+}
+
+Measurement measure(const Job& job, Receiver& receiver, const Origin& origin,
+                    const Instruments& instruments,
+                    const std::function<Result<>(double)>& on_progress) {
+  receiver.expect(job, origin.address);
+  const Watch watch = Watcher(job, receiver, on_progress);
+  const auto queue_before =
+      instruments.queue ? read_queue(*instruments.queue) : reports::ZcrxEvidence{};
+  const Tally before = receiver.tally();
+  const auto host_cpu_before = host_cpu_ns();
+
+  const Result<JobOutcome> outcome = origin.run(job, watch);
+  const auto host_cpu = rise(host_cpu_before, host_cpu_ns());
+  const bool sent_all = outcome && outcome->error.empty();
+  const Result<> closed = sent_all ? wait_for_closes(job, receiver, watch) : Result<>{};
+  const Tally after = receiver.tally();
+
+  const JobOutcome seen = outcome.value_or(JobOutcome{});
+  reports::Traffic traffic{
+      .connections = job.connections,
+      .completed_connections = after.completed_connections,
+      .requests = uint64_t{job.connections} * job.rounds,
+      .inbound_bytes = job.dialer_bytes(),
+      .inbound_verified = after.verified_bytes,
+      .outbound_bytes = job.receiver_bytes(),
+      .outbound_verified = seen.verified_bytes,
+      .elapsed_ns = seen.elapsed_ns,
+      .thread_cpu_ns = static_cast<uint64_t>((after.thread_cpu - before.thread_cpu).count()),
+      .host_cpu_ns = host_cpu,
+      .latency = {seen.latency_p50_ns, seen.latency_p99_ns, seen.latency_max_ns},
+      .napi_ids = {after.napi_ids.begin(), after.napi_ids.end()}};
+  if (instruments.packets != nullptr) {
+    if (auto queues = instruments.packets->take()) traffic.queues = std::move(*queues);
+  }
+  if (instruments.queue) {
+    traffic.zcrx = between(queue_before, read_queue(*instruments.queue));
+  } else {
+    traffic.transport = between(before.counters, after.counters, receiver.plan());
+  }
+  return {std::move(traffic), closed ? result_of(outcome, after) : closed};
+}
+
+}  // namespace ferrings::certify

@@ -1,0 +1,207 @@
+#include "ferrings/certify/peer/server.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "ferrings/certify/traffic/dialer.h"
+#include "ferrings/transport/ring_queue.h"
+#include "ferrings/transport/server.h"
+
+namespace ferrings::certify {
+namespace {
+
+constexpr std::chrono::milliseconds kTick{100};
+// Beyond this many, the visitor that has waited longest to prove itself makes room.
+constexpr size_t kVisitorsMax = 64;
+
+class Sessions final : public Handler {
+ public:
+  Sessions(const Token& token, const Plan& plan, const PeerOptions& options)
+      : token_(token), plan_(plan), options_(options) {}
+
+  [[nodiscard]] bool job_finished() const { return session_ && session_->job_finished(); }
+
+  // Between turns of the loop: reports a finished job, and enforces every deadline.
+  void advance(TimePoint now) {
+    std::vector<Connection*> late;
+    for (const auto& [connection, visitor] : visitors_) {
+      if (!in_session(*connection) && now - visitor.arrived > options_.handshake_timeout) {
+        late.push_back(connection);
+      }
+    }
+    for (Connection* connection : late) refuse(*connection, "the challenge was not answered");
+    if (session_) advance_session(now);
+  }
+
+  void end_session() {
+    if (session_) refuse(*session_->control, "the peer is stopping");
+  }
+
+ private:
+  struct Visitor {
+    Challenge challenge;
+    TimePoint arrived;
+    FrameReader reader;
+    std::optional<Seal> seal;  // Once it has proved the token.
+  };
+
+  struct Session {
+    Connection* control;
+    Allowance allowance;
+    TimePoint ends;
+    TimePoint idle_since;
+    std::shared_ptr<Dialer> dialer;
+
+    [[nodiscard]] bool job_finished() const { return dialer && dialer->finished(); }
+  };
+
+  void on_open(Connection& connection) override {
+    if (visitors_.size() >= kVisitorsMax) refuse(longest_waiting(), "too many connections");
+    const Challenge challenge{random_nonce()};
+    visitors_.emplace(&connection, Visitor{challenge, connection.loop().now()});
+    send(connection, challenge);
+  }
+
+  void on_data(Connection& connection, Bytes bytes) override {
+    while (!bytes.empty() && visitors_.contains(&connection)) {
+      Visitor& visitor = visitors_.at(&connection);
+      const auto frame = visitor.reader.read(bytes);
+      if (!frame) {
+        refuse(connection, frame.error().detail);
+      } else if (*frame && visitor.seal) {
+        take_job(connection, visitor, **frame);
+      } else if (*frame) {
+        greet(connection, visitor, **frame);
+      }
+    }
+  }
+
+  void on_end(Connection& connection) override {
+    forget(connection);
+    connection.close();
+  }
+  void on_close(Connection& connection, CloseReason /*reason*/) override { forget(connection); }
+
+  void greet(Connection& connection, Visitor& visitor, const Frame& frame) {
+    const auto* answer = std::get_if<Answer>(&frame.message);
+    if (answer == nullptr) return refuse(connection, "the challenge was not answered");
+    Seal seal(token_, visitor.challenge, *answer, Seal::Side::peer);
+    if (!seal.verify(frame)) {
+      return refuse(connection, "wrong token: both machines need the same one");
+    }
+    visitor.seal = seal;
+    if (session_) return refuse(connection, "busy with another session; try again later");
+    const TimePoint now = connection.loop().now();
+    session_ = Session{&connection, Allowance(options_.limits), now + options_.limits.time, now};
+    log(connection, "session started");
+    send(connection, Welcome{});
+  }
+
+  void take_job(Connection& connection, Visitor& visitor, const Frame& frame) {
+    if (!visitor.seal->verify(frame)) return refuse(connection, "a message was altered on its way");
+    const auto* job = std::get_if<Job>(&frame.message);
+    if (job == nullptr || session_->dialer) return refuse(connection, "a message came out of turn");
+    if (const auto admitted = session_->allowance.admit(*job); !admitted) {
+      return refuse(connection, admitted.error().detail);
+    }
+    const auto source = SocketAddress::local_of(connection.fd());
+    if (!source) return refuse(connection, source.error().message());
+    // The only address that the peer ever dials is the one that this connection came from.
+    auto dialer = Dialer::start(connection.loop(), plan_, *job, *source, connection.peer_address());
+    if (!dialer) return refuse(connection, dialer.error().message());
+    session_->dialer = std::move(*dialer);
+  }
+
+  void advance_session(TimePoint now) {
+    Connection& control = *session_->control;
+    if (now >= session_->ends) {
+      refuse(control, fmt::format("the session passed its limit of {} s; raise the peer's "
+                                  "--max-seconds",
+                                  options_.limits.time.count()));
+    } else if (session_->job_finished()) {
+      const JobOutcome outcome = std::exchange(session_->dialer, nullptr)->outcome();
+      session_->idle_since = now;
+      if (!outcome.error.empty()) log(control, "a job failed: " + outcome.error);
+      send(control, outcome);
+    } else if (session_->dialer) {
+      session_->dialer->check_progress();
+    } else if (now - session_->idle_since > options_.idle_timeout) {
+      refuse(control, "the session was idle for too long");
+    }
+  }
+
+  void send(Connection& connection, Message message) {
+    auto& seal = visitors_.at(&connection).seal;
+    const Frame frame = seal ? seal->close(std::move(message)) : Frame{std::move(message)};
+    if (!connection.write(encode(frame))) connection.reset();
+  }
+
+  void refuse(Connection& connection, const std::string& reason) {
+    log(connection, "refused: " + reason);
+    send(connection, Refusal{reason});
+    forget(connection);
+    connection.close();
+  }
+
+  // No traffic outlives the connection that asked for it.
+  void forget(Connection& connection) {
+    visitors_.erase(&connection);
+    if (!in_session(connection)) return;
+    if (session_->dialer) session_->dialer->fail("the session ended");
+    session_.reset();
+    log(connection, "session ended");
+  }
+
+  Connection& longest_waiting() {
+    const auto rank = [this](const auto& entry) {
+      return std::pair(in_session(*entry.first), entry.second.arrived);
+    };
+    return *std::ranges::min_element(visitors_, {}, rank)->first;
+  }
+
+  [[nodiscard]] bool in_session(const Connection& connection) const {
+    return session_ && session_->control == &connection;
+  }
+
+  void log(const Connection& connection, const std::string& event) const {
+    options_.log(fmt::format("{}: {}", connection.peer_address().to_string(), event));
+  }
+
+  const Token& token_;
+  Plan plan_;
+  const PeerOptions& options_;
+  std::unordered_map<Connection*, Visitor> visitors_;
+  std::optional<Session> session_;
+};
+
+}  // namespace
+
+Result<> serve_as_peer(const Token& token, const FeatureSet& disabled, const PeerOptions& options) {
+  const TransportOptions wanted = Dialer::transport_options();
+  const auto plan =
+      make_plan(probe_capabilities(features_wanted(wanted, DriverKind::threaded), disabled), wanted,
+                DriverKind::threaded);
+  FERRINGS_TRY(plan);
+  auto queue = RingQueue::create(plan->options.queue_depth, plan->ring_flags);
+  FERRINGS_TRY(queue);
+  Loop loop(std::move(*queue));
+
+  const auto sessions = std::make_shared<Sessions>(token, *plan, options);
+  const auto server = Server::create(loop, *plan, sessions);
+  FERRINGS_TRY(server);
+  const auto address = (*server)->listen(options.address, {});
+  FERRINGS_TRY(address);
+  options.on_listening(*address);
+
+  while (!options.should_stop()) {
+    loop.run_until([&] { return sessions->job_finished(); }, kTick);
+    sessions->advance(loop.now());
+  }
+  sessions->end_session();
+  (*server)->stop();
+  return {};
+}
+
+}  // namespace ferrings::certify

@@ -1,0 +1,66 @@
+#include "ferrings/certify/stages.h"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+namespace ferrings::certify {
+
+using reports::Path;
+
+std::string stage_name(Path path, Workload workload) {
+  constexpr std::array kNames{"-bulk", "-flows", "-requests", "-churn", "-send"};
+  return std::string(name_of(path)) + kNames.at(static_cast<size_t>(workload));
+}
+
+std::vector<std::string> stage_names(Path profile, bool with_setup) {
+  std::vector<std::string> names;
+  const auto add = [&](std::initializer_list<std::string_view> more) {
+    names.insert(names.end(), more.begin(), more.end());
+  };
+  const auto add_workloads = [&](Path path) {
+    for (const Workload workload : kReceiveWorkloads) names.push_back(stage_name(path, workload));
+  };
+
+  add({stage::kPreflight, stage::kRoute, stage::kPeer});
+  if (with_setup) add({stage::kSetup});
+  add({stage::kPacketProbe});
+  if (profile == Path::zcrx) {
+    add({stage::kCopyProbe, stage::kBind, stage::kControl});
+    add_workloads(Path::zcrx);
+    add({stage::kRelease});
+  }
+  add_workloads(Path::standard);
+  if (profile == Path::standard) add({stage_name(Path::standard, Workload::send)});
+  if (with_setup) add({stage::kRevert});
+  return names;
+}
+
+Job job_for(Workload workload, uint32_t mebibytes) {
+  constexpr uint32_t kFlows = 64;
+  const uint64_t bytes = uint64_t{mebibytes} << 20;
+  switch (workload) {
+    case Workload::bulk:
+      return {.request_bytes = bytes};
+    case Workload::flows:
+      return {.connections = kFlows, .concurrency = kFlows, .request_bytes = bytes / kFlows};
+    case Workload::requests:
+      return {.rounds = 10 * std::clamp(mebibytes, 10U, 1000U),
+              .request_bytes = 128,
+              .reply_bytes = 128};
+    case Workload::churn:
+      return {.connections = 2 * std::clamp(mebibytes, 25U, 1000U),
+              .concurrency = 8,
+              .request_bytes = 1024,
+              .reply_bytes = 128};
+    case Workload::send:
+      return {.reply_bytes = bytes};
+  }
+  std::unreachable();
+}
+
+Job control_job() {
+  return {.request_bytes = uint64_t{1} << 20};
+}
+
+}  // namespace ferrings::certify

@@ -3,6 +3,7 @@ ferrings_library(
     catalogue.cpp
     checks/access.cpp
     checks/advisories.cpp
+    checks/certificate.cpp
     checks/features.cpp
     checks/limits.cpp
     checks/zcrx.cpp
@@ -11,11 +12,12 @@ ferrings_library(
     observe.cpp
     report_json.cpp
     seccomp_profile.cpp
-  PUBLIC ferrings::transport
+  PUBLIC ferrings::certify
   PRIVATE fmt::fmt)
 
 add_executable(ferrings_cli
   cli/advisories.cpp
+  cli/certify.cpp
   cli/commands.cpp
   cli/common.cpp
   cli/compare.cpp
@@ -25,9 +27,12 @@ add_executable(ferrings_cli
   cli/help.cpp
   cli/main.cpp
   cli/parser.cpp
+  cli/peer.cpp
+  cli/peer_options.cpp
   cli/probes.cpp
   cli/seccomp_profile.cpp
-  cli/zcrx_setup.cpp)
+  cli/zcrx_setup.cpp
+  cli/zcrx_smoke.cpp)
 set_target_properties(ferrings_cli PROPERTIES
   OUTPUT_NAME ferrings RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
 target_compile_definitions(ferrings_doctor PUBLIC FERRINGS_VERSION="${PROJECT_VERSION}")

@@ -62,6 +62,7 @@ Diagnosis diagnose(const Observation& seen, const Rules& rules) {
         check_zcrx(seen.zcrx, diagnosis.zcrx_advisories, diagnosis.zcrx_required)}) {
     diagnosis.findings.insert(diagnosis.findings.end(), part.begin(), part.end());
   }
+  if (rules.certificate) diagnosis.findings.push_back(check_certificate(*rules.certificate, seen));
   diagnosis.zcrx_ready =
       finding_with_id(diagnosis.findings, kZcrxReadyId).status == reports::Status::pass;
 

@@ -18,6 +18,7 @@ struct Rules {
   bool zcrx_risk_accepted = false;
   std::optional<reports::Policy> gate;
   std::string today;  // YYYY-MM-DD, for the waivers.
+  std::optional<reports::Certificate> certificate;
 };
 
 // Borrows the observation and the advisory file.

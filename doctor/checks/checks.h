@@ -8,6 +8,7 @@
 #include "ferrings/doctor/observation.h"
 #include "ferrings/probe/advisories/advisories.h"
 #include "ferrings/probe/nic/links.h"
+#include "ferrings/reports/certificate.h"
 #include "ferrings/reports/finding.h"
 
 namespace ferrings::doctor {
@@ -17,6 +18,7 @@ using Findings = std::vector<reports::Finding>;
 inline constexpr const char* kRoundTripId = "transport.round-trip";
 inline constexpr const char* kZcrxReadyId = "zcrx.ready";
 inline constexpr const char* kZcrxInterfaceId = "zcrx.interface";
+inline constexpr const char* kCertificateId = "host.certificate";
 
 // The round trip, each feature, and whether the features fit the kernel's version.
 Findings check_features(const Observation& seen);
@@ -41,6 +43,10 @@ struct PeerRoute {
 
 // Whether traffic with the peer crosses this NIC.
 reports::Finding check_route(const PeerRoute& peer, const NicFacts& nic);
+
+// Whether it is a pass, and was made for the host as it is now.
+reports::Finding check_certificate(const reports::Certificate& certificate,
+                                   const Observation& seen);
 
 // Whether the interface was asked for by name and is not there.
 bool names_missing_interface(const ZcrxFacts& facts);

@@ -12,6 +12,12 @@ Command advisories_command();
 Command advisories_import_command();
 Command seccomp_profile_command();
 Command zcrx_probe_command();
+Command certify_command();
+Command peer_command();
+Command zcrx_smoke_command();
+Command smoke_route_command();
+Command smoke_counters_command();
+Command smoke_exchange_command();
 Command completion_command();
 Command completion_words_command();
 Command help_command();
@@ -31,6 +37,12 @@ const std::vector<Command>& all_commands() {
       seccomp_profile_command(),
       zcrx_probe_command(),
       zcrx_setup_command(),
+      certify_command(),
+      peer_command(),
+      zcrx_smoke_command(),
+      smoke_route_command(),
+      smoke_counters_command(),
+      smoke_exchange_command(),
       completion_command(),
       completion_words_command(),
       manual_command(),

@@ -16,6 +16,7 @@ std::optional<reports::Policy> chosen_gate(const Arguments& arguments,
   std::vector<std::string> names = arguments.list("require");
   if (arguments.flag("require-ready")) names.emplace_back(doctor::kRoundTripId);
   if (arguments.flag("require-zcrx")) names.emplace_back(doctor::kZcrxReadyId);
+  if (arguments.text("certificate")) names.emplace_back(doctor::kCertificateId);
   const auto file = arguments.text("policy");
   const auto level = arguments.text("fail-on");
   if (names.empty() && !file && !level) return std::nullopt;
@@ -36,7 +37,23 @@ std::optional<reports::Policy> chosen_gate(const Arguments& arguments,
   return policy;
 }
 
-doctor::Observation chosen_observation(const Arguments& arguments, const AdvisoryFile& advisories) {
+std::optional<reports::Certificate> chosen_certificate(const Arguments& arguments) {
+  const auto file = arguments.text("certificate");
+  if (!file) return std::nullopt;
+  return load(*file, reports::parse_certificate);
+}
+
+// A certificate names its interface and queue, unless the command line does.
+ZcrxRequest chosen_queue(const Arguments& arguments, const doctor::Rules& rules) {
+  ZcrxRequest request = zcrx_request(arguments);
+  if (!rules.certificate) return request;
+  const reports::Evidence& certified = rules.certificate->evidence;
+  if (request.interface.empty()) request.interface = certified.interface;
+  if (!arguments.text("rx-queue")) request.rx_queue = certified.rx_queue.value_or(0);
+  return request;
+}
+
+doctor::Observation chosen_observation(const Arguments& arguments, const doctor::Rules& rules) {
   if (const auto saved = arguments.text("from")) {
     for (const char* name : {"interface", "rx-queue", "rx-buffer-size", "active"}) {
       if (!arguments.text(name)) continue;
@@ -46,8 +63,8 @@ doctor::Observation chosen_observation(const Arguments& arguments, const Advisor
   }
   const FeatureSet disabled = disabled_features();
   HostFacts host = read_host_facts();
-  const auto assessments = assess_advisories(advisories, identify_kernel(host.kernel));
-  return doctor::observe(std::move(host), disabled, zcrx_request(arguments),
+  const auto assessments = assess_advisories(rules.advisories, identify_kernel(host.kernel));
+  return doctor::observe(std::move(host), disabled, chosen_queue(arguments, rules),
                          zcrx_advisories(assessments, zcrx_risk_accepted()));
 }
 
@@ -71,8 +88,8 @@ Exit run_doctor(const Arguments& arguments) {
   const AdvisoryFile advisories = chosen_advisories(arguments);
   const doctor::Rules rules{advisories, zcrx_risk_accepted(),
                             chosen_gate(arguments, doctor::vocabulary(advisories)),
-                            now.substr(0, now.find('T'))};
-  const doctor::Observation seen = chosen_observation(arguments, advisories);
+                            now.substr(0, now.find('T')), chosen_certificate(arguments)};
+  const doctor::Observation seen = chosen_observation(arguments, rules);
   const doctor::Diagnosis diagnosis = doctor::diagnose(seen, rules);
   emit(arguments, rendered(diagnosis, format, arguments, now));
 
@@ -95,7 +112,8 @@ Command doctor_command() {
       .description =
           "Tries every feature and a round trip of the real transport on loopback, then names "
           "what stands in the way. Without --active, nothing on the host changes.\n"
-          "--require-ready, --require-zcrx, --require, --fail-on and --policy are gates: when one "
+          "--require-ready, --require-zcrx, --require, --fail-on, --policy and --certificate are "
+          "gates: when one "
           "is not met, the exit code is 2. Unknown or skipped never meets a requirement, and an "
           "--interface that does not exist fails any gate.",
       .options = {{.name = "require-ready", .help = "Require that the transport works"},
@@ -111,6 +129,7 @@ Command doctor_command() {
                    .help = "Fail on any finding this bad that is not optional",
                    .choices = {"warn", "fail"}},
                   {"policy", Value::file, "FILE", "Apply the rules and waivers in FILE"},
+                  {"certificate", Value::file, "FILE", "Require that FILE is a pass for this host"},
                   {"from", Value::file, "REPORT", "Judge the host in a saved JSON report"},
                   advisories_option(),
                   interface_option(),

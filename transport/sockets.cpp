@@ -4,9 +4,14 @@
 #include <netinet/tcp.h>
 
 #include <initializer_list>
+#include <thread>
 
 namespace ferrings {
 namespace {
+
+// When a process is killed, its accept request keeps its port until the kernel has torn down the
+// ring, some milliseconds after the process is gone. A restart must not fail for that.
+constexpr std::chrono::milliseconds kOrphanedPortWait{100};
 
 struct Setting {
   bool wanted;
@@ -23,6 +28,19 @@ Result<> apply(int fd, std::initializer_list<Setting> settings) {
     }
   }
   return {};
+}
+
+Result<Fd> try_listening(const SocketAddress& address, const ListenOptions& options) {
+  auto socket = open_stream_socket(address.family());
+  if (!socket) return socket;
+  const int fd = socket->get();
+  auto step = apply(
+      fd, {{options.reuse_port, SOL_SOCKET, SO_REUSEPORT, 1},
+           {address.family() == AF_INET6, IPPROTO_IPV6, IPV6_V6ONLY, options.ipv6_only ? 1 : 0}});
+  if (step) step = bind_socket(fd, address);
+  if (step) step = start_listening(fd, address.family(), options);
+  FERRINGS_TRY(step);
+  return socket;
 }
 
 }  // namespace
@@ -61,16 +79,13 @@ Result<> start_listening(int fd, int family, const ListenOptions& options) {
 }
 
 Result<Fd> open_listening_socket(const SocketAddress& address, const ListenOptions& options) {
-  auto socket = open_stream_socket(address.family());
-  if (!socket) return socket;
-  const int fd = socket->get();
-  auto step = apply(
-      fd, {{options.reuse_port, SOL_SOCKET, SO_REUSEPORT, 1},
-           {address.family() == AF_INET6, IPPROTO_IPV6, IPV6_V6ONLY, options.ipv6_only ? 1 : 0}});
-  if (step) step = bind_socket(fd, address);
-  if (step) step = start_listening(fd, address.family(), options);
-  FERRINGS_TRY(step);
-  return socket;
+  const auto deadline = std::chrono::steady_clock::now() + kOrphanedPortWait;
+  for (;;) {
+    auto socket = try_listening(address, options);
+    const bool busy = !socket && socket.error().code == EADDRINUSE && address.port() != 0;
+    if (!busy || std::chrono::steady_clock::now() >= deadline) return socket;
+    std::this_thread::sleep_for(std::chrono::milliseconds(2));
+  }
 }
 
 }  // namespace ferrings

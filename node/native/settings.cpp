@@ -35,7 +35,7 @@ Capabilities probe_once(const FeatureSet& wanted, const FeatureSet& disabled) {
 
 Result<Plan> plan_for(const Settings& settings) {
   const auto disabled = parse_feature_list(settings.disabled_features);
-  if (!disabled) return failure("FERRINGS_DISABLE", EINVAL, disabled.error().detail);
+  if (!disabled) return failure("FERRINGS_DISABLE", 0, disabled.error().message());
   const FeatureSet wanted = features_wanted(settings.transport, settings.driver);
   return make_plan(probe_once(wanted, *disabled), settings.transport, settings.driver);
 }

@@ -5,6 +5,7 @@ import net from 'node:net';
 import { callable } from './drop-in/callable';
 import { type RingServer, type RingServerOptions, serveOnRing } from './drop-in/ring-server';
 import type { ServerInfo } from './server-info';
+import { checkBlockList } from './socket/arguments';
 import { readConnectArguments, Socket as RingSocket } from './socket/socket';
 
 export * from 'node:net';
@@ -36,6 +37,9 @@ class RingNetServer extends net.Server implements RingServer {
   constructor(options?: ServerOpts, listener?: Listener);
   constructor(options?: ServerOpts | Listener, listener?: Listener) {
     super(options as net.ServerOpts, listener as (socket: net.Socket) => void);
+    // Node 20 does not know this option.
+    const blockList = typeof options === 'object' ? options?.blockList : undefined;
+    if (blockList) Object.assign(this, { blockList: checkBlockList(blockList) });
     serveOnRing(this, options);
   }
 }

@@ -81,11 +81,14 @@ class RingBackend {
         );
         handle.bind(list, { ...settings, ipv6Only: (flags & FLAG_IPV6_ONLY) !== 0 });
         server._handle = handle;
+        // Node names the listener by these, and has not chosen the default address itself.
+        if (!address && handle.endpoint.address?.family === 'IPv6') [list[0], list[2]] = ['::', 6];
       }
     } catch (thrown) {
       let error = thrown as SystemError;
-      if (handle && error.errno)
+      if (handle && error.errno) {
         error = listenError(error.errno, error.address ?? address ?? undefined, port);
+      }
       (handle ?? given)?.close();
       server._handle = null;
       if (listenErrors.hasSubscribers) listenErrors.publish({ server, error });

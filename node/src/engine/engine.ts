@@ -30,6 +30,9 @@ function sendTheRest(): void {
   exiting = true; // Later 'exit' listeners may write too.
 }
 
+/** Whether the loop has had its last ordinary turn. */
+export const isExiting = (): boolean => exiting;
+
 /** One ring and its loop: writes the commands that go down, and routes the events that come up. */
 export class Engine {
   readonly native: NativeEngine;

@@ -94,7 +94,7 @@ export class SocketView extends EventEmitter {
   }
 
   setKeepAlive(enable = false, initialDelay = 0): this {
-    return this.#tune((tuning) => tuning.setKeepAlive(enable, initialDelay));
+    return this.#tune((tuning) => tuning.setKeepAlive({ enable, initialDelay }));
   }
 
   ref(): this {

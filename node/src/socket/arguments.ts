@@ -1,5 +1,6 @@
 // Argument checks that fail with node:net's error codes, in its words, since programs match both.
 
+import { BlockList } from 'node:net';
 import { inspect } from 'node:util';
 
 import { withCode } from '../errors';
@@ -68,6 +69,11 @@ export function toDuration(ms: number, name: string): number {
     'TimeoutOverflowWarning',
   );
   return LONGEST_TIMER_MS;
+}
+
+export function checkBlockList(blockList: unknown): BlockList {
+  if (blockList instanceof BlockList) return blockList;
+  throw wrongType('options.blockList', 'an instance of net.BlockList', blockList);
 }
 
 /** A connection is a byte stream. */

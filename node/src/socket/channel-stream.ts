@@ -1,6 +1,7 @@
 import { Duplex, type DuplexOptions } from 'node:stream';
 
 import { type Channel, LONGEST_COPY } from '../engine/channel';
+import { isExiting } from '../engine/engine';
 import { Command } from '../engine/protocol';
 import { type SystemError, systemError, withCode } from '../errors';
 
@@ -50,7 +51,8 @@ export abstract class ChannelStream extends Duplex {
   #writeCallback: Callback | undefined;
   #finalCallback: Callback | undefined;
   #encoding: BufferEncoding | undefined;
-  #handedOver = 0; // Of the stream's own queue.
+  #handedOver = 0; // Pieces of the stream's own queue,
+  #handedOverBytes = 0; // and their length.
   #closeIsDue = false;
   #hadError = false;
 
@@ -97,7 +99,7 @@ export abstract class ChannelStream extends Duplex {
     if (this.channel !== undefined) this.channel.owner = {};
     this.channel = this.#writeCallback = this.#finalCallback = undefined;
     this.closeCommand = Command.Destroy;
-    this.#bytesRead = this.#bytesDispatched = this.#handedOver = 0;
+    this.#bytesRead = this.#bytesDispatched = this.#handedOver = this.#handedOverBytes = 0;
     this.#closeIsDue = false;
   }
 
@@ -132,7 +134,9 @@ export abstract class ChannelStream extends Duplex {
   }
 
   override _read(): void {
-    this.channel?.resume();
+    // The stream will not ask again before it has been answered.
+    if (this.channel === undefined) this.once('connect', () => this.channel?.resume());
+    else this.channel.resume();
   }
 
   // ---- Writing ----
@@ -144,7 +148,9 @@ export abstract class ChannelStream extends Duplex {
     if (this.writableEnded && this.readableEnded && !this.allowHalfOpen) {
       return this.#refuseAfterFin(typeof encoding === 'function' ? encoding : callback);
     }
-    return super.write(chunk, encoding as BufferEncoding, callback);
+    const hasRoom = super.write(chunk, encoding as BufferEncoding, callback);
+    if (isExiting()) this.onProcessExit();
+    return hasRoom;
   }
 
   override end(callback?: () => void): this;
@@ -218,7 +224,7 @@ export abstract class ChannelStream extends Duplex {
   onSent(): void {
     const callback = this.#writeCallback;
     if (callback === undefined) return;
-    if (this.channel !== undefined && this.channel.unconfirmedBytes > 0) {
+    if (this.channel !== undefined && this.channel.unconfirmedBytes > this.#handedOverBytes) {
       this.channel.watch();
       return;
     }
@@ -253,6 +259,7 @@ export abstract class ChannelStream extends Duplex {
     if (this.channel === undefined || this.writableLength === 0 || this.writableCorked > 0) return;
     const pieces = this.#queued();
     this.#handedOver += pieces.length;
+    for (const piece of pieces) this.#handedOverBytes += byteLength(piece);
     this.#send(this.channel, pieces);
   }
 

@@ -172,7 +172,13 @@ export class Dialer {
       const binding = error.syscall === 'bind' && local !== undefined;
       const at = binding ? local : remote;
       const [address, port] = 'path' in at ? [at.path] : [at.host, at.port];
-      failed(addressError(error.errno, binding ? 'bind' : 'connect', address, port));
+      const reported = addressError(error.errno, binding ? 'bind' : 'connect', address, port);
+      const { localAddress, localPort } = this.options;
+      if (!binding && localAddress && localPort) {
+        reported.message += ` - Local (${localAddress}:${localPort})`;
+        Object.assign(reported, { localAddress, localPort });
+      }
+      failed(reported);
     };
     let channel: Channel;
     try {

@@ -7,13 +7,13 @@ import type { BoundAddress } from '../engine/binding';
 import type { Channel } from '../engine/channel';
 import { Command } from '../engine/protocol';
 import { systemError, withCode } from '../errors';
-import { checkInteger, checkType, rejectObjectMode, toDuration, wrongType } from './arguments';
+import { checkBlockList, checkInteger, checkType, rejectObjectMode, toDuration } from './arguments';
 import { BufferReader } from './buffer-reader';
 import { ChannelStream, socketClosed } from './channel-stream';
 import { type ConnectOptions, Dialer } from './dialer';
 import { InactivityTimer } from './inactivity-timer';
 import { outboundEndpoint, outboundFallsBack } from './outbound';
-import { SocketTuning } from './tuning';
+import { type KeepAlive, SocketTuning } from './tuning';
 
 export interface SocketOptions
   extends net.SocketConstructorOpts, Pick<DuplexOptions, 'highWaterMark' | 'defaultEncoding'> {
@@ -76,9 +76,7 @@ function toOptions(given: SocketOptions | number | null | undefined): SocketOpti
   if (keepAliveInitialDelay !== undefined) {
     checkType(keepAliveInitialDelay, 'options.keepAliveInitialDelay', 'number');
   }
-  if (blockList && !(blockList instanceof net.BlockList)) {
-    throw wrongType('options.blockList', 'an instance of net.BlockList', blockList);
-  }
+  if (blockList) checkBlockList(blockList);
   return options;
 }
 
@@ -134,12 +132,10 @@ export class Socket extends ChannelStream {
     }
   }
 
-  /** The sockets that node:net makes for us in fallback count as ours. */
+  /** Node's sockets count too: a drop-in hands them out in fallback, and for TLS. */
   static override [Symbol.hasInstance](value: unknown): boolean {
     if (Function.prototype[Symbol.hasInstance].call(this, value)) return true;
-    return (
-      this.prototype === Socket.prototype && value instanceof net.Socket && outboundFallsBack()
-    );
+    return this.prototype === Socket.prototype && value instanceof net.Socket;
   }
 
   #configure(options: SocketOptions): void {
@@ -204,6 +200,16 @@ export class Socket extends ChannelStream {
     } finally {
       if (!this.isPaused()) channel.resume();
     }
+  }
+
+  /** @internal Older programs read these two. There is never a libuv handle. */
+  get _handle(): null {
+    return null;
+  }
+
+  /** @internal */
+  get _connecting(): boolean {
+    return this.connecting;
   }
 
   get pending(): boolean {
@@ -272,8 +278,17 @@ export class Socket extends ChannelStream {
     return this.#tune((tuning) => tuning.setNoDelay(Boolean(noDelay)));
   }
 
-  setKeepAlive(enable = false, initialDelay = 0, interval?: number, count?: number): this {
-    return this.#tune((tuning) => tuning.setKeepAlive(enable, initialDelay, interval, count));
+  setKeepAlive(options: KeepAlive): this;
+  setKeepAlive(enable?: boolean, initialDelay?: number, interval?: number, count?: number): this;
+  setKeepAlive(
+    first?: boolean | KeepAlive,
+    initialDelay?: number,
+    interval?: number,
+    count?: number,
+  ): this {
+    const positional = { enable: Boolean(first), initialDelay, interval, count };
+    const keepAlive = typeof first === 'object' && first !== null ? first : positional;
+    return this.#tune((tuning) => tuning.setKeepAlive(keepAlive));
   }
 
   setTypeOfService(typeOfService: number): this {

@@ -1,6 +1,14 @@
 import type { SocketOption } from '../engine/binding';
 import type { Channel } from '../engine/channel';
 
+/** Times are in milliseconds. */
+export interface KeepAlive {
+  enable?: boolean;
+  initialDelay?: number;
+  interval?: number;
+  count?: number;
+}
+
 const seconds = (ms: number | undefined): number => Math.max(0, Math.trunc(Number(ms) / 1000) || 0);
 
 /** A socket's options, which may be set before it has a connection to apply them to. */
@@ -17,12 +25,12 @@ export class SocketTuning {
     this.#wanted.set('noDelay', Number(noDelay));
   }
 
-  setKeepAlive(enable: boolean, delayMs: number, intervalMs?: number, count?: number): void {
+  setKeepAlive({ enable, initialDelay, interval, count }: KeepAlive): void {
     this.#wanted.set('keepAlive', Number(Boolean(enable)));
-    if (!enable || seconds(delayMs) === 0) return;
+    if (!enable || seconds(initialDelay) === 0) return;
     // The probe interval and count default to libuv's.
-    this.#wanted.set('keepAliveIdle', seconds(delayMs));
-    this.#wanted.set('keepAliveInterval', seconds(intervalMs) || 1);
+    this.#wanted.set('keepAliveIdle', seconds(initialDelay));
+    this.#wanted.set('keepAliveInterval', seconds(interval) || 1);
     this.#wanted.set('keepAliveCount', count ?? 10);
   }
 

@@ -1,0 +1,161 @@
+'use strict';
+// createTcpServer beyond what a Socket does, on both drivers and in fallback.
+
+const assert = require('node:assert/strict');
+const { once } = require('node:events');
+const { text } = require('node:stream/consumers');
+const { describe, test } = require('node:test');
+
+const ferrings = require('ferrings');
+const traffic = require('./support/traffic');
+
+const { HOST, KiB, MiB, connect, eventOf, pattern, receiveAll, times, until } = traffic;
+
+process.removeAllListeners('warning');
+
+function facadeTests({ ioThread = false, backend = 'io_uring' }) {
+  const FERRINGS_DISABLE = backend === 'node' ? 'io-uring' : '';
+  const here = (task) => traffic.withEnvironment({ FERRINGS_DISABLE }, task);
+  const create = (t, options, listener) => {
+    const server = ferrings.createTcpServer({ ...options, ioThread }, listener);
+    t.after(() => server.close());
+    return server;
+  };
+  const serve = (t, options, listener) => {
+    const server = create(t, options, listener);
+    const info = here(() => server.start());
+    assert.equal(info.backend, backend);
+    return { server, port: info.port };
+  };
+  const withClients = async (server, count) => {
+    const clients = [];
+    while (clients.length < count) clients.push(await connect(server.address().port));
+    await until(() => server.connections().length === count);
+    return clients;
+  };
+
+  test('listens synchronously, and throws when it cannot', (t) => {
+    const server = create(t, {});
+    const order = [];
+    server.on('listening', (info) => order.push(['listening', info.backlog]));
+    const returned = here(() =>
+      server.listen('0', 'localhost', '9', (info) => order.push(['cb', info.host])),
+    );
+    assert.deepEqual(
+      [returned, order],
+      [
+        server,
+        [
+          ['cb', HOST],
+          ['listening', 9],
+        ],
+      ],
+    );
+    const { port } = server.info();
+    assert.deepEqual(server.address(), { address: HOST, family: 'IPv4', port });
+    assert.equal(server.fallbackReason === undefined, backend === 'io_uring');
+    assert.throws(() => server.listen(), /already listening/);
+    assert.throws(() => here(() => create(t, {}).listen({ port })), { code: 'EADDRINUSE' });
+    assert.throws(() => create(t, {}).listen(65536), RangeError);
+    assert.throws(() => create(t, { bufferCount: 3 }).listen(), /bufferCount/);
+    assert.throws(() => ferrings.createTcpServer(new Map()), TypeError);
+  });
+
+  test("repeats a connection's events on the server, after the connection's own", async (t) => {
+    const order = [];
+    const { server, port } = serve(t, {}, (connection) => {
+      assert.ok(connection instanceof ferrings.IoUringTcpConnection);
+      connection.on('data', () => order.push('data')).on('close', () => order.push('close'));
+    });
+    server.on('data', (connection, chunk) => order.push(`${chunk}`) && connection.end());
+    const closed = once(server, 'connectionClose');
+    const client = await connect(port);
+    const { localPort } = client;
+    client.resume().write('twin');
+    const [connection] = await closed;
+    assert.deepEqual(order, ['data', 'twin', 'close']);
+    assert.deepEqual(
+      [connection.id, connection.remoteAddress, connection.remotePort],
+      [1, HOST, localPort],
+    );
+  });
+
+  test('a listener on the server alone gets the data', async (t) => {
+    const { server, port } = serve(t, {});
+    server.on('data', (connection, chunk) => connection.write(chunk));
+    await traffic.assertEcho(port, MiB);
+    await until(() => server.info().closedConnections === 1);
+    assert.deepEqual([server.info().bytesReceived, server.info().bytesSent], [MiB, MiB]);
+  });
+
+  test('closes synchronously and in order, and still sends what was written', async (t) => {
+    const { server } = serve(t, {});
+    const [client] = await withClients(server, 1);
+    const [connection] = server.connections();
+    const order = [];
+    connection.on('close', () => order.push('connection'));
+    server.on('close', () => order.push('server'));
+    for (let at = 0; at < 90 * KiB; at += 30 * KiB) connection.write(pattern(at, 30 * KiB));
+    server.close(() => order.push('callback')).close(() => order.push('again'));
+    assert.deepEqual([...order], ['connection', 'callback', 'server', 'again']);
+    assert.deepEqual([server.info(), server.address(), server.connections()], [null, null, []]);
+    assert.equal(await receiveAll(client), 90 * KiB);
+    assert.equal(order.length, 4);
+  });
+
+  test('sends a batch whole or not at all', async (t) => {
+    const { server } = serve(t, {});
+    const clients = await withClients(server, 3);
+    const [first, second, gone] = server.connections();
+    gone.destroy();
+    const lost = { connection: first, data: 'refused' };
+    assert.equal(server.sendBatch([lost, { connection: gone, data: 'x' }]), false);
+    assert.throws(() => server.sendBatch([{ ...lost, connectionId: 1 }]), /exactly one/);
+    assert.throws(() => create(t, {}).sendBatch([lost]), /of this server/);
+    const sends = [
+      { connection: first, data: 'a' },
+      { connectionId: second.id, data: Buffer.from('b') },
+      { connectionId: first.id, data: new Uint8Array([99]) },
+    ];
+    assert.equal(server.sendBatchAndClose(sends), true);
+    assert.deepEqual(await times(3, (index) => text(clients[index])), ['ac', 'b', '']);
+  });
+
+  test('refuses a batch for a full send queue', async (t) => {
+    const { server } = serve(t, { sendQueueCapacity: 4 });
+    const [client] = await withClients(server, 1);
+    let sent = 0;
+    while (server.sendBatch([{ connectionId: 1, data: pattern(sent, MiB) }])) sent += MiB;
+    assert.equal(server.info().sendQueueDrops, 1);
+    server.connections()[0].end();
+    assert.equal(await receiveAll(client), sent);
+  });
+
+  test('gives unanswered data time for a reply after the FIN', async (t) => {
+    const { port } = serve(t, {}, (connection) => {
+      connection.on('data', () => setTimeout(() => connection.write('late'), 100));
+    });
+    assert.equal(await text((await connect(port, { allowHalfOpen: true })).end('?')), 'late');
+  });
+
+  test('closes connections whose input nobody reads, and survives a reset', async (t) => {
+    const { server, port } = serve(t, {}, (connection) => connection.id === 1 && connection.end());
+    await eventOf((await connect(port)).end('unread').resume(), 'close');
+    await until(() => server.connections().length === 0);
+    const [client] = await withClients(server, 1);
+    client.resetAndDestroy();
+    await once(server, 'connectionClose');
+  });
+
+  test('applies maxConnections and idleTimeoutMs', async (t) => {
+    const { server, port } = serve(t, { maxConnections: 1, idleTimeoutMs: 1000 });
+    const [idle] = await withClients(server, 1);
+    await Promise.all([text(await connect(port)), text(idle)]);
+    await until(() => server.connections().length === 0);
+    assert.deepEqual([server.info().rejectedConnections, server.info().idleTimeouts], [1, 1]);
+  });
+}
+
+describe('inline', () => facadeTests({}));
+describe('threaded', () => facadeTests({ ioThread: true }));
+describe('in fallback', () => facadeTests({ backend: 'node' }));

@@ -1,0 +1,68 @@
+'use strict';
+// Runs a function in a Node process of its own. It gets `require` and the traffic helpers in scope,
+// and its arguments as JSON.
+
+const { spawn } = require('node:child_process');
+const { once } = require('node:events');
+const path = require('node:path');
+const { text } = require('node:stream/consumers');
+
+const root = path.join(__dirname, '..', '..', '..');
+const denyIoUring = path.join(root, 'build', 'test', 'deny-io-uring');
+const NOBODY = 65534;
+const TIMEOUT_MS = 120_000;
+
+function scriptOf(main, list) {
+  const helpers = Object.keys(require('./traffic')).join();
+  return `
+    const { ${helpers} } = require(${JSON.stringify(require.resolve('./traffic'))});
+    const ferrings = require('ferrings');
+    (${main})(...${JSON.stringify(list)});`;
+}
+
+/** `under` is a command that runs the rest of its arguments; `flags` are Node's. */
+function start(main, { args = [], under = [], flags = [], env, ipc = false } = {}) {
+  const [command, ...words] = [...under, process.execPath, ...flags, '-e', scriptOf(main, args)];
+  const child = spawn(command, words, {
+    cwd: root,
+    env: { ...process.env, ...env },
+    stdio: ['pipe', 'pipe', 'pipe', ...(ipc ? ['ipc'] : [])],
+    timeout: TIMEOUT_MS,
+    killSignal: 'SIGKILL',
+  });
+  child.result = Promise.all([text(child.stdout), text(child.stderr), once(child, 'exit')]).then(
+    ([stdout, stderr, [code, signal]]) => ({ stdout, stderr, code, signal }),
+  );
+  return child;
+}
+
+/** Resolves to its output. It must exit by itself, with code 0. */
+async function run(main, options) {
+  const result = await start(main, options).result;
+  if (result.code !== 0) throw new Error(`exit ${result.code ?? result.signal}: ${result.stderr}`);
+  return result;
+}
+
+/** For a child that prints one JSON value. */
+const runForJson = async (main, options) => JSON.parse((await run(main, options)).stdout);
+
+/** Starts a child that lives until the test ends. `child.next()` is its next process.send(). */
+function serve(t, main, options) {
+  const child = start(main, { ...options, ipc: true });
+  t.after(() => child.kill('SIGKILL'));
+  child.next = async () => {
+    const died = child.result.then(({ stderr }) => Promise.reject(new Error(`exited: ${stderr}`)));
+    died.catch(() => {});
+    return (await Promise.race([once(child, 'message'), died]))[0];
+  };
+  child.ask = (question = 'question') => (child.send(question), child.next());
+  return child;
+}
+
+/** In a child: gives up root, which is exempt from limits, once the addon is loaded. */
+function becomeNobody() {
+  require('ferrings').capabilities();
+  if (process.getuid() === 0) process.setuid(NOBODY);
+}
+
+module.exports = { becomeNobody, denyIoUring, root, run, runForJson, serve, start };

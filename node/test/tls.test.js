@@ -1,0 +1,132 @@
+'use strict';
+
+const assert = require('node:assert/strict');
+const { once } = require('node:events');
+const nodeHttps = require('node:https');
+const { text } = require('node:stream/consumers');
+const { describe, test } = require('node:test');
+const nodeTls = require('node:tls');
+
+const ferrings = require('ferrings');
+const https = require('ferrings/https');
+const tls = require('ferrings/tls');
+const { makeCertificates } = require('./support/certificates');
+const traffic = require('./support/traffic');
+
+const { HOST, MiB, echo, eventOf, ignore, listen, pattern } = traffic;
+const { ca, server: identity, other, client: trusted, stranger } = makeCertificates();
+
+async function connect(t, port, options) {
+  const socket = nodeTls.connect({ host: HOST, port, ca, ...options });
+  t.after(() => socket.destroy());
+  await once(socket, 'secureConnect');
+  return socket;
+}
+
+const commonName = (socket) => socket.getPeerCertificate().subject.CN;
+
+function tlsTests(createServer) {
+  const serve = async (t, options, listener = echo) => {
+    const server = createServer({ ...identity, ...options }, listener);
+    return { server, port: await listen(t, server) };
+  };
+
+  test('echoes exactly, and knows its addresses', async (t) => {
+    const { server, port } = await serve(t, { allowHalfOpen: true });
+    const [[socket], client] = await Promise.all([
+      once(server, 'secureConnection'),
+      connect(t, port),
+    ]);
+    assert.ok(socket instanceof nodeTls.TLSSocket);
+    const { remoteAddress, remotePort, localPort } = socket.setNoDelay().setKeepAlive(true);
+    assert.deepEqual([remoteAddress, remotePort, localPort], [HOST, client.localPort, port]);
+    assert.equal(await traffic.receiveAll(client.end(pattern(0, 4 * MiB))), 4 * MiB);
+  });
+
+  test('verifies client certificates', async (t) => {
+    const admitted = [];
+    const { port } = await serve(
+      t,
+      { ca, requestCert: true, rejectUnauthorized: true },
+      (socket) => {
+        admitted.push([commonName(socket), socket.authorized]);
+        socket.end();
+      },
+    );
+    for (const offered of [stranger, {}, trusted]) {
+      const client = nodeTls.connect({ host: HOST, port, ca, ...offered }).on('error', ignore);
+      await eventOf(client.resume(), 'close');
+    }
+    assert.deepEqual(admitted, [['client.test', true]]);
+  });
+
+  test('negotiates SNI and ALPN', async (t) => {
+    const SNICallback = (_name, callback) => callback(null, nodeTls.createSecureContext(other));
+    const { port } = await serve(t, { SNICallback, ALPNProtocols: ['mqtt'] });
+    const client = await connect(t, port, {
+      servername: 'other.test',
+      ALPNProtocols: ['x', 'mqtt'],
+    });
+    assert.deepEqual([commonName(client), client.alpnProtocol], ['other.test', 'mqtt']);
+  });
+
+  test('resumes sessions, and takes a new context', async (t) => {
+    const { server, port } = await serve(t, {});
+    const [session] = await once(await connect(t, port), 'session');
+    assert.equal((await connect(t, port, { session })).isSessionReused(), true);
+    server.setSecureContext(other);
+    assert.equal(commonName(await connect(t, port)), 'other.test');
+  });
+
+  test('times a silent handshake out', async (t) => {
+    const { server, port } = await serve(t, { handshakeTimeout: 50 });
+    const client = await traffic.connect(port);
+    t.after(() => client.destroy());
+    assert.equal((await once(server, 'tlsClientError'))[0].code, 'ERR_TLS_HANDSHAKE_TIMEOUT');
+  });
+}
+
+describe('node:tls', () => tlsTests(nodeTls.createServer));
+describe('ferrings/tls', () => tlsTests(tls.createServer));
+describe('createTlsServer', () => {
+  tlsTests(ferrings.createTlsServer);
+  tlsTests((options, listener) =>
+    ferrings.createTlsServer({ ...options, ioThread: true }, listener),
+  );
+
+  test('takes TCP options from the top level, tcp and transport, in that order', (t) => {
+    const options = { bufferCount: 2, backlog: 2, queueDepth: 16 };
+    const nested = { tcp: { backlog: 3, queueDepth: 32 }, transport: { queueDepth: 128 } };
+    const server = ferrings.createTlsServer({ ...identity, ...options, ...nested });
+    t.after(() => server.close());
+    const { bufferCount, backlog, queueDepth } = server.start();
+    assert.deepEqual([bufferCount, backlog, queueDepth], [2, 3, 128]);
+  });
+
+  test('close() still sends what was written', async (t) => {
+    const server = ferrings.createTlsServer(identity, (socket) => {
+      assert.deepEqual(server.connections(), [socket]);
+      socket.write('last ');
+      socket.write('words');
+      server.close();
+    });
+    assert.equal(await text(await connect(t, await listen(t, server))), 'last words');
+  });
+
+  test('reports a failure after the handshake as clientError', async (t) => {
+    const server = ferrings.createTlsServer(identity, (socket) => socket.write('hello'));
+    const carrier = await traffic.connect(await listen(t, server));
+    await once(await connect(t, undefined, { socket: carrier, servername: 'localhost' }), 'data');
+    carrier.resetAndDestroy();
+    assert.equal((await once(server, 'clientError'))[0].code, 'ECONNRESET');
+  });
+});
+
+test('ferrings/https is a real https.Server on the ring', async (t) => {
+  const server = https.createServer(identity, (request, response) => {
+    response.end(`${request.socket.remoteAddress} ${request.socket.encrypted}`);
+  });
+  assert.ok(server instanceof nodeHttps.Server && tls.createServer() instanceof nodeTls.Server);
+  const request = https.get({ host: HOST, port: await listen(t, server), ca, agent: false });
+  assert.equal(await text((await once(request, 'response'))[0]), `${HOST} true`);
+});

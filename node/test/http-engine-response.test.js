@@ -313,6 +313,24 @@ onEngine('responses', (serve) => {
     });
   }
 
+  it('of one turn each have their own head, though they share header lines', async (t) => {
+    const body = 'b'.repeat(16_000); // So that the turn's commands are flushed several times.
+    const server = await serve(t, (req, res) => {
+      const [status, ...values] = req.url.slice(1).split(',');
+      for (const [index, value] of values.entries()) res.setHeader(`H${index}`, value);
+      res.writeHead(Number(status)).end(body);
+    });
+    const shapes = ['200,a', '200,a', '201,a', '201,b', '201,b,c', '201,b', '201', '201'];
+    const sent = [...Array(4).fill(shapes).flat(), ...Array(30).fill('200,a')];
+    const reply = await exchange(
+      server,
+      sent.map((s) => get(`/${s}`)).join('') + get('/200', CLOSE),
+    );
+    const heads = reply.split(body).slice(0, -2);
+    const shapeOf = (text) => text.match(/(?<=^HTTP\/1.1 )\d+|(?<=H\d: )\w/g).join();
+    assert.deepEqual(heads.map(shapeOf), sent);
+  });
+
   it('are owed for at most maxPipelinedRequests', async (t) => {
     const owed = [];
     const server = await serve(t, (req, res) => owed.push(res), { maxPipelinedRequests: 4 });

@@ -24,7 +24,11 @@ function installPeers() {
 const script = (file) => wrk({ more: ['-s', path.join(__dirname, '..', 'lib', file)] });
 const KEEP_ALIVE = wrk();
 const CLOSE = wrk({ close: true });
-const PIPELINED = script('pipeline.lua');
+// wrk times only a batch's last response, and its percentiles then mean nothing.
+const PIPELINED = async (port, duration) => {
+  const { count, seconds } = await script('pipeline.lua')(port, duration);
+  return { count, seconds };
+};
 const JSON_POST = script('json-post.lua');
 
 const node = (application) => ({

@@ -9,6 +9,7 @@ ferrings_library(
     native/bridge.cpp
     native/endpoint.cpp
     native/engine_binding.cpp
+    native/file_binding.cpp
     native/http_handler.cpp
     native/http_settings.cpp
     native/inline_engine.cpp

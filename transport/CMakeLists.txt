@@ -6,6 +6,9 @@ ferrings_library(
     connection_group.cpp
     connection_receive.cpp
     echo_handler.cpp
+    files/file_piece.cpp
+    files/file_queue.cpp
+    files/file_reader.cpp
     http/chunk_line_parser.cpp
     http/engine.cpp
     http/fixed_handler.cpp
@@ -38,6 +41,8 @@ ferrings_test(transport_test
     test/scripted_kernel.cpp
     test/threaded_server_test.cpp
   LINK ferrings::transport)
+
+ferrings_test(files_test SOURCES files/test/files_test.cpp LINK ferrings::transport)
 
 ferrings_test(http_test
   SOURCES

@@ -1,5 +1,7 @@
 #include "ferrings/transport/connection.h"
 
+#include <fcntl.h>
+
 #include <algorithm>
 #include <cstring>
 
@@ -110,6 +112,18 @@ bool Connection::write_borrowed(Bytes bytes) {
   return true;
 }
 
+Result<> Connection::write_file(Fd file, uint64_t offset, uint64_t length) {
+  if (!accepts_writes()) return failure("splice", writable() ? ENOBUFS : EPIPE);
+  auto piece = FilePiece::create(std::move(file), offset, length);
+  FERRINGS_TRY(piece);
+  // A splice has no MSG_DONTWAIT. The ring's sends and receives wait for the socket either way.
+  if (fcntl(fd(), F_SETFL, O_NONBLOCK) != 0) return errno_failure("fcntl");
+  loop().resources().limit_workers();
+  sender_.outbox().splice(std::move(*piece));
+  request_flush();
+  return {};
+}
+
 void Connection::end() {
   if (writing_ != Writing::open) return;
   writing_ = Writing::ending;
@@ -165,8 +179,11 @@ void Connection::advance_sending() {
 
 void Connection::complete_send(uint8_t tag, const Completion& done) {
   const uint64_t released_before = released_bytes();
+  const bool from_file = sender_.sending_file();
   const int error = sender_.complete(tag, done);
   if (error != 0) {
+    // The socket may be sound, and its peer must not take part of the file for the whole.
+    if (from_file && phase_ != Phase::aborting) loop().queue().reset_on_close(fd());
     fail({CloseReason::Cause::write, error});
     return;
   }

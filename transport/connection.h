@@ -33,6 +33,9 @@ class Connection final : public Handle, private ReceiveSource::Sink {
   // The same without the copy: `bytes` must stay unchanged until released_bytes() has passed them,
   // or until on_close.
   [[nodiscard]] bool write_borrowed(Bytes bytes);
+  // The same for a range of a regular file, which is spliced. It holds two more descriptors until
+  // it is sent. If the file turns out shorter, the connection is reset and fails with ENODATA.
+  Result<> write_file(Fd file, uint64_t offset, uint64_t length);
 
   // Stops on_data at once. What the kernel has already received for it, at most twice the group's
   // buffers, is held outside those buffers; then the peer is made to wait.

@@ -40,6 +40,14 @@ void Outbox::borrow(Bytes bytes) {
   written_ += bytes.size();
 }
 
+void Outbox::splice(std::unique_ptr<FilePiece> file) {
+  if (file->length() == 0) return;
+  Chunk& chunk = append_chunk();
+  chunk.size = file->length();
+  chunk.file = std::move(file);
+  written_ += chunk.size;
+}
+
 Outbox::Chunk& Outbox::append_chunk() {
   std::unique_ptr<Chunk>& link = tail_ != nullptr ? tail_->next : head_;
   link = std::make_unique<Chunk>();
@@ -67,13 +75,15 @@ std::pair<const Outbox::Chunk*, size_t> Outbox::first_unsent() const {
 
 Outbox::Front Outbox::front() const {
   const auto [chunk, skip] = first_unsent();
+  if (chunk->file) return {.file = chunk->file.get()};
   return {{chunk->data + skip, chunk->size - skip}, chunk->pooled != nullptr};
 }
 
 std::span<iovec> Outbox::gather(std::span<iovec> into) const {
   auto [chunk, skip] = first_unsent();
   size_t count = 0;
-  for (; chunk != nullptr && count < into.size(); chunk = chunk->next.get(), skip = 0) {
+  for (; chunk != nullptr && !chunk->file && count < into.size();
+       chunk = chunk->next.get(), skip = 0) {
     into[count++] = {const_cast<std::byte*>(chunk->data + skip), chunk->size - skip};
   }
   return into.first(count);

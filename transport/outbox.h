@@ -5,6 +5,7 @@
 #include <memory>
 #include <span>
 
+#include "ferrings/transport/files/file_piece.h"
 #include "ferrings/transport/receive_source.h"
 #include "ferrings/transport/send_pool.h"
 
@@ -18,6 +19,7 @@ class Outbox {
   struct Front {
     Bytes bytes;
     bool pooled = false;
+    FilePiece* file = nullptr;  // In place of `bytes`.
   };
 
   explicit Outbox(SendPool& pool) : pool_(pool) {}
@@ -28,9 +30,10 @@ class Outbox {
   void copy(Bytes bytes);
   // `bytes` must stay valid and unchanged until they are released.
   void borrow(Bytes bytes);
+  void splice(std::unique_ptr<FilePiece> file);
 
   [[nodiscard]] Front front() const;
-  // Fills `into` with the unsent runs in order, and returns the part that it used.
+  // Fills `into` with the unsent runs in order, up to a file, and returns the part that it used.
   [[nodiscard]] std::span<iovec> gather(std::span<iovec> into) const;
 
   void mark_sent(size_t count) { sent_ += count; }
@@ -53,6 +56,7 @@ class Outbox {
     size_t capacity = 0;                // Zero if borrowed.
     std::byte* pooled = nullptr;        // Either this
     std::unique_ptr<std::byte[]> heap;  // or this holds copied bytes.
+    std::unique_ptr<FilePiece> file;    // Stands for `size` bytes, with no `data`.
 
     [[nodiscard]] std::byte* storage() const { return pooled != nullptr ? pooled : heap.get(); }
   };

@@ -31,16 +31,6 @@ Result<> validate(const TransportOptions& options, DriverKind driver) {
   return {};
 }
 
-Result<> require(const Capabilities& capabilities, std::initializer_list<Feature> features) {
-  for (const Feature feature : features) {
-    if (capabilities.has(feature)) continue;
-    Error why = capabilities[feature].why;
-    if (why.detail.empty()) why.detail = fmt::format("{} is not usable", feature_name(feature));
-    return std::unexpected(std::move(why));
-  }
-  return {};
-}
-
 unsigned ring_flags(const Capabilities& capabilities, const TransportOptions& options,
                     DriverKind driver) {
   // A DEFER_TASKRUN ring wakes only a thread that waits inside it: polled from outside, its
@@ -58,6 +48,16 @@ bool wants_registered_pool(const TransportOptions& options) {
 }
 
 }  // namespace
+
+Result<> require(const Capabilities& capabilities, std::initializer_list<Feature> features) {
+  for (const Feature feature : features) {
+    if (capabilities.has(feature)) continue;
+    Error why = capabilities[feature].why;
+    if (why.detail.empty()) why.detail = fmt::format("{} is not usable", feature_name(feature));
+    return std::unexpected(std::move(why));
+  }
+  return {};
+}
 
 FeatureSet features_wanted(const TransportOptions& options, DriverKind driver) {
   FeatureSet wanted{Feature::multishot_accept, Feature::multishot_recv,  Feature::buffer_ring,

@@ -23,6 +23,9 @@ struct Plan {
   bool socket_commands = false;
 };
 
+// Fails with the probe's reason for the first of `features` that it did not prove.
+Result<> require(const Capabilities& capabilities, std::initializer_list<Feature> features);
+
 // The features that make_plan() looks at for these options. A server probes only these.
 FeatureSet features_wanted(const TransportOptions& options, DriverKind driver);
 

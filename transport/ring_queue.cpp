@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <bit>
 #include <cstdlib>
 
@@ -80,10 +81,20 @@ bool RingQueue::enter(Wait wait) {
   ring.sq.sqe_head = ring.sq.sqe_tail;
   io_uring_smp_store_release(ring.sq.ktail, ring.sq.sqe_tail);
   unsigned flags = IORING_ENTER_GETEVENTS;
+  const bool polled = (ring.flags & IORING_SETUP_SQPOLL) != 0;
+  if (polled) {
+    // The kernel's thread must see the new tail before we see whether it sleeps.
+    std::atomic_thread_fence(std::memory_order_seq_cst);
+    if ((IO_URING_READ_ONCE(*ring.sq.kflags) & IORING_SQ_NEED_WAKEUP) != 0) {
+      flags |= IORING_ENTER_SQ_WAKEUP;
+    } else if (wait == Wait::no && !kernel_holds_completions()) {
+      return false;
+    }
+  }
   if ((ring.features & abi::kFeatureNoIowait) != 0) flags |= abi::kEnterNoIowait;
   const long taken = syscall(SYS_io_uring_enter, ring.ring_fd, io_uring_sq_ready(&ring),
                              wait == Wait::for_completion ? 1 : 0, flags, nullptr, 0);
-  if (taken >= 0) return taken > 0;
+  if (taken >= 0) return taken > 0 && !polled;
   const int error = errno;
   if (error == EINTR || error == EAGAIN || error == EBUSY || error == ENOMEM) return false;
   // The probe has entered a ring before, so something revoked the right since. Without it nothing

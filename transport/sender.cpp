@@ -21,6 +21,12 @@ constexpr size_t kMostUnnotified = 255;
 void Sender::prepare(io_uring_sqe& entry, int fd, Mode mode) {
   assert(!in_flight());
   const Outbox::Front front = outbox_.front();
+  if (front.file != nullptr) [[unlikely]] {
+    in_flight_ = Kind::file;
+    if (mode == Mode::no_wait) front.file->give_up();
+    front.file->prepare(entry, fd);
+    return;
+  }
   in_flight_ = choose_kind(front, mode);
   waits_ = mode != Mode::no_wait;
   if (in_flight_ == Kind::copying) {
@@ -83,6 +89,8 @@ int Sender::complete(uint8_t tag, const Completion& done) {
   int error = 0;
   if ((done.flags & IORING_CQE_F_NOTIF) != 0) {
     complete_notification(tag, done);
+  } else if (sending_file()) [[unlikely]] {
+    error = complete_file(done.result);
   } else {
     error = complete_send(done);
   }
@@ -122,6 +130,14 @@ int Sender::complete_send(const Completion& done) {
     return error;
   }
   return 0;
+}
+
+int Sender::complete_file(int result) {
+  in_flight_ = Kind::none;
+  const FilePiece::Progress progress = outbox_.front().file->complete(result);
+  outbox_.mark_sent(progress.sent);
+  shared_.counters.bytes_sent += progress.sent;
+  return progress.error;
 }
 
 void Sender::complete_notification(uint8_t tag, const Completion& done) {

@@ -35,6 +35,8 @@ class Sender {
   [[nodiscard]] bool in_flight() const { return in_flight_ != Kind::none; }
   [[nodiscard]] bool awaits_notifications() const { return unnotified_ && !unnotified_->empty(); }
 
+  [[nodiscard]] bool sending_file() const { return in_flight_ == Kind::file; }
+
   // Identifies the next or current request. Notifications carry it, and may come in any order.
   [[nodiscard]] uint8_t tag() const { return tag_; }
   void prepare(io_uring_sqe& entry, int fd, Mode mode);
@@ -42,7 +44,7 @@ class Sender {
   [[nodiscard]] int complete(uint8_t tag, const Completion& done);
 
  private:
-  enum class Kind : uint8_t { none, copying, zero_copy, registered };
+  enum class Kind : uint8_t { none, copying, zero_copy, registered, file };
   enum class ZeroCopy : uint8_t { allowed, skip_once, never };
 
   struct Unnotified {
@@ -59,6 +61,7 @@ class Sender {
   void prepare_copying(io_uring_sqe& entry, int fd, Bytes front, Mode mode);
   void prepare_zero_copy(io_uring_sqe& entry, int fd, Bytes front);
   int complete_send(const Completion& done);
+  int complete_file(int result);
   void complete_notification(uint8_t tag, const Completion& done);
   void release();
 

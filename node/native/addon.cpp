@@ -1,6 +1,7 @@
 #include <napi.h>
 
 #include "ferrings/node/native/engine_binding.h"
+#include "ferrings/node/native/file_binding.h"
 #include "ferrings/node/native/zcrx.h"
 #include "ferrings/probe/capabilities_json.h"
 
@@ -14,6 +15,7 @@ Napi::Value capabilities(const Napi::CallbackInfo& info) {
 // Loading makes no io_uring call: a seccomp filter may kill the process for one.
 Napi::Object initialise(Napi::Env env, Napi::Object exports) {
   exports.Set("NativeEngine", EngineBinding::define(env));
+  exports.Set("NativeFiles", FileBinding::define(env));
   exports.Set("capabilities", Napi::Function::New<capabilities>(env));
   exports.Set("zcrxProbe", Napi::Function::New<zcrx_probe>(env));
   return exports;

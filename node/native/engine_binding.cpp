@@ -1,5 +1,7 @@
 #include "ferrings/node/native/engine_binding.h"
 
+#include <fcntl.h>
+
 #include "ferrings/node/native/endpoint.h"
 #include "ferrings/node/native/http_settings.h"
 #include "ferrings/node/native/values.h"
@@ -9,26 +11,27 @@
 namespace ferrings::addon {
 
 Napi::Function EngineBinding::define(Napi::Env env) {
-  return DefineClass(
-      env, "NativeEngine",
-      {InstanceMethod<&EngineBinding::wake>("wake"), InstanceMethod<&EngineBinding::flush>("flush"),
-       InstanceMethod<&EngineBinding::keep_alive>("keepAlive"),
-       InstanceMethod<&EngineBinding::locate>("locate"),
-       InstanceMethod<&EngineBinding::send_the_rest>("sendTheRest"),
-       InstanceMethod<&EngineBinding::close>("close"),
-       InstanceMethod<&EngineBinding::open_endpoint>("openEndpoint"),
-       InstanceMethod<&EngineBinding::configure_http>("configureHttp"),
-       InstanceMethod<&EngineBinding::listen>("listen"),
-       InstanceMethod<&EngineBinding::finish>("finish"),
-       InstanceMethod<&EngineBinding::stop>("stop"),
-       InstanceMethod<&EngineBinding::release_endpoint>("releaseEndpoint"),
-       InstanceMethod<&EngineBinding::endpoint_info>("endpointInfo"),
-       InstanceMethod<&EngineBinding::connect>("connect"),
-       InstanceMethod<&EngineBinding::adopt>("adopt"),
-       InstanceMethod<&EngineBinding::accept>("accept"),
-       InstanceMethod<&EngineBinding::local_address>("localAddress"),
-       InstanceMethod<&EngineBinding::buffered_bytes>("bufferedBytes"),
-       InstanceMethod<&EngineBinding::set_option>("setOption")});
+  return DefineClass(env, "NativeEngine",
+                     {InstanceMethod<&EngineBinding::wake>("wake"),
+                      InstanceMethod<&EngineBinding::flush>("flush"),
+                      InstanceMethod<&EngineBinding::keep_alive>("keepAlive"),
+                      InstanceMethod<&EngineBinding::locate>("locate"),
+                      InstanceMethod<&EngineBinding::send_the_rest>("sendTheRest"),
+                      InstanceMethod<&EngineBinding::close>("close"),
+                      InstanceMethod<&EngineBinding::open_endpoint>("openEndpoint"),
+                      InstanceMethod<&EngineBinding::configure_http>("configureHttp"),
+                      InstanceMethod<&EngineBinding::listen>("listen"),
+                      InstanceMethod<&EngineBinding::finish>("finish"),
+                      InstanceMethod<&EngineBinding::stop>("stop"),
+                      InstanceMethod<&EngineBinding::release_endpoint>("releaseEndpoint"),
+                      InstanceMethod<&EngineBinding::endpoint_info>("endpointInfo"),
+                      InstanceMethod<&EngineBinding::connect>("connect"),
+                      InstanceMethod<&EngineBinding::adopt>("adopt"),
+                      InstanceMethod<&EngineBinding::accept>("accept"),
+                      InstanceMethod<&EngineBinding::local_address>("localAddress"),
+                      InstanceMethod<&EngineBinding::buffered_bytes>("bufferedBytes"),
+                      InstanceMethod<&EngineBinding::write_file>("writeFile"),
+                      InstanceMethod<&EngineBinding::set_option>("setOption")});
 }
 
 EngineBinding::EngineBinding(Info info) : ObjectWrap(info), port_(info[0].As<Napi::Object>()) {
@@ -200,6 +203,25 @@ Napi::Value EngineBinding::buffered_bytes(Info info) {
       Env(), with_connection(info[0], [](Connection& connection) {
         return Result<double>(static_cast<double>(connection.buffered_bytes()));
       }));
+}
+
+void EngineBinding::write_file(Info info) {
+  const uint32_t index = to_uint32(info[0]);
+  const int fd = info[1].As<Napi::Number>().Int32Value();
+  const auto offset = static_cast<uint64_t>(info[2].As<Napi::Number>().Int64Value());
+  const auto length = static_cast<uint64_t>(info[3].As<Napi::Number>().Int64Value());
+  engine().call([=](Bridge& bridge) {
+    const auto connection = bridge.connection(index);
+    if (!connection) return;  // JavaScript is about to hear that it has closed.
+    Fd file(fcntl(fd, F_DUPFD_CLOEXEC, 0));
+    const Result<> taken =
+        file ? (*connection)->write_file(std::move(file), offset, length) : errno_failure("dup");
+    if (taken) return;
+    bridge.channel(index).refused = true;
+    if (!(*connection)->writable()) return;
+    bridge.loop().queue().reset_on_close((*connection)->fd());
+    (*connection)->fail({CloseReason::Cause::write, taken.error().code});
+  });
 }
 
 void EngineBinding::set_option(Info info) {

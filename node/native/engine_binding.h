@@ -14,11 +14,14 @@ class EngineBinding final : public Napi::ObjectWrap<EngineBinding> {
   explicit EngineBinding(const Napi::CallbackInfo& info);
   ~EngineBinding() override;
 
+  // Throws once closed.
+  Engine& engine();
+  JsPort& port() { return port_; }
+
  private:
   using Info = const Napi::CallbackInfo&;
 
   static void on_environment_end(void* self);
-  Engine& engine();
 
   // Each runs `task` on the loop's thread, and returns its value or throws its error.
   template <typename Task>
@@ -48,6 +51,7 @@ class EngineBinding final : public Napi::ObjectWrap<EngineBinding> {
 
   Napi::Value local_address(Info info);
   Napi::Value buffered_bytes(Info info);
+  void write_file(Info info);
   void set_option(Info info);
 
   JsPort port_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <limits>
 
 namespace ferrings::addon {
 namespace {
@@ -58,6 +59,12 @@ void JsPort::emit_payload(Event type, uint32_t channel, Bytes payload) {
     slab_used_ += length;
     payload = payload.subspan(length);
   }
+}
+
+void JsPort::emit_buffer(Event type, napi_value buffer, uint32_t token) {
+  if (!add_slab(buffer, {})) return;
+  slab_used_ = std::numeric_limits<uint32_t>::max();  // No chunk may be put into it.
+  emit(type, 0, slab_count_ - 1, 0, token);
 }
 
 size_t JsPort::slab_room() {

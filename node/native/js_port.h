@@ -22,6 +22,8 @@ class JsPort final : public EventSink, private MemoryLender {
   explicit JsPort(const Napi::Object& port);
 
   void emit_payload(Event type, uint32_t channel, Bytes payload) override;
+  // Hands over a whole Buffer as a slab of its own.
+  void emit_buffer(Event type, napi_value buffer, uint32_t token);
   MemoryLender* lender() override { return this; }
   [[nodiscard]] bool keeps_in_place(Bytes payload) const override;
 
@@ -33,6 +35,7 @@ class JsPort final : public EventSink, private MemoryLender {
   void distrust_slab() { slab_checked_ = false; }
   // From now on, events are dropped.
   void close() { closed_ = true; }
+  [[nodiscard]] bool closed() const { return closed_; }
   // The engine is gone: lets the collector have the port, which refers back to it.
   void let_go();
 
@@ -41,6 +44,7 @@ class JsPort final : public EventSink, private MemoryLender {
 
  private:
   // A Buffer that JavaScript has not seen, and so can neither detach nor collect.
+  // NOLINTNEXTLINE(bugprone-exception-escape): deleting a valid reference cannot fail.
   struct Spare {
     Napi::Reference<Napi::Value> buffer;
     std::byte* data = nullptr;

@@ -35,6 +35,11 @@ enum class Event : uint8_t {
   http_body_end,  //
   http_fault,     // Payload: a code, a colon and a reason.
   http_inactive,  //
+
+  // From file I/O. No channel; c is the request's token.
+  file_contents,   // a: the slab, which is the file and nothing else.
+  file_result,     // a: a count or -errno. b: whether a file that failed was opened.
+  file_too_large,  // a and b: the size, low half first.
 };
 
 enum class PeerKind : uint8_t { none, ipv4, ipv4_mapped, ipv6 };

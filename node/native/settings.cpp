@@ -1,5 +1,7 @@
 #include "ferrings/node/native/settings.h"
 
+#include <liburing.h>
+
 #include <map>
 #include <mutex>
 
@@ -37,7 +39,18 @@ Result<Plan> plan_for(const Settings& settings) {
   const auto disabled = parse_feature_list(settings.disabled_features);
   if (!disabled) return failure("FERRINGS_DISABLE", 0, disabled.error().message());
   const FeatureSet wanted = features_wanted(settings.transport, settings.driver);
-  return make_plan(probe_once(wanted, *disabled), settings.transport, settings.driver);
+  auto plan = make_plan(probe_once(wanted, *disabled), settings.transport, settings.driver);
+  if (plan && settings.sqpoll) {
+    FERRINGS_TRY(require_features(settings, {Feature::sqpoll}));
+    plan->ring_flags = IORING_SETUP_SQPOLL;  // It excludes the flags for task work.
+  }
+  return plan;
+}
+
+Result<> require_features(const Settings& settings, std::initializer_list<Feature> features) {
+  const auto disabled = parse_feature_list(settings.disabled_features);
+  FERRINGS_TRY(disabled);
+  return require(probe_once(features, *disabled), features);
 }
 
 }  // namespace ferrings::addon

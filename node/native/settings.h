@@ -25,11 +25,14 @@ struct Settings {
   std::string disabled_features;
   uint32_t event_capacity = 0;
   bool bulk_receive = false;
+  bool sqpoll = false;
   bool keep_alive = false;
   std::string response_body;
 };
 
 // Probes what the settings need, once for each process, and plans.
 Result<Plan> plan_for(const Settings& settings);
+// Fails with the probe's reason unless it proves each of `features`.
+Result<> require_features(const Settings& settings, std::initializer_list<Feature> features);
 
 }  // namespace ferrings::addon

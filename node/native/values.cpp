@@ -107,6 +107,7 @@ Settings read_settings(const Napi::Object& object) {
       .disabled_features = text(object, "disabledFeatures"),
       .event_capacity = number(object, "eventQueueCapacity"),
       .bulk_receive = flag(object, "bulkReceive"),
+      .sqpoll = flag(object, "sqpoll"),
       .keep_alive = flag(object, "keepAlive"),
       .response_body = text(object, "responseBody"),
   };

@@ -1,3 +1,4 @@
+import { constants } from 'node:os';
 import { getSystemErrorMap, inspect } from 'node:util';
 
 export type SystemError = NodeJS.ErrnoException & { address?: string; port?: number };
@@ -6,8 +7,13 @@ export function withCode<T extends Error>(error: T, code: string): T & { code: s
   return Object.assign(error, { code });
 }
 
-function describeErrno(errno: number): [name: string, text: string] {
-  return getSystemErrorMap().get(errno) ?? ['UNKNOWN', 'unknown error'];
+/** For those that libuv has no name for. */
+function errnoName(errno: number): string {
+  return Object.entries(constants.errno).find(([, value]) => value === -errno)?.[0] ?? 'UNKNOWN';
+}
+
+export function describeErrno(errno: number): [name: string, text: string] {
+  return getSystemErrorMap().get(errno) ?? [errnoName(errno), 'unknown error'];
 }
 
 /** As Node reports a failed call: "read ECONNRESET". `errno` is negative. */

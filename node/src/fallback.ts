@@ -10,8 +10,13 @@ let warned = false;
 
 /** The engine to run on, or the reason for running on Node's own modules. */
 export function engineOrReason(settings: Settings): Engine | string {
+  return ringOrReason(settings, engineFor);
+}
+
+/** The same for anything else that `open` makes on a ring. */
+export function ringOrReason<T>(settings: Settings, open: (settings: Settings) => T): T | string {
   try {
-    return engineFor(settings);
+    return open(settings);
   } catch (thrown) {
     const cause = thrown as SystemError;
     if (cause.code === 'ERR_FERRINGS_INVALID_OPTION') throw cause;

@@ -73,6 +73,8 @@ export interface Settings extends AllOptions {
   /** Whether bulk traffic may bypass the receive buffers. */
   bulkReceive: boolean;
   startPaused: boolean;
+  /** Only for the ring of files that ask for it. */
+  sqpoll?: boolean;
   disabledFeatures: string;
 }
 

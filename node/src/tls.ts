@@ -5,6 +5,7 @@ import tls from 'node:tls';
 import { callable } from './drop-in/callable';
 import { type RingServer, type RingServerOptions, serveOnRing } from './drop-in/ring-server';
 import { completeTlsSockets } from './drop-in/tls-socket';
+import type { SendsFiles } from './files/send-to-socket';
 import type { ServerInfo } from './server-info';
 
 export * from 'node:tls';
@@ -25,7 +26,7 @@ export * as default from './tls';
 
 export type TlsOptions = tls.TlsOptions & RingServerOptions;
 
-type Listener = (socket: tls.TLSSocket) => void;
+type Listener = (socket: tls.TLSSocket & SendsFiles) => void;
 
 class RingTlsServer extends tls.Server implements RingServer {
   declare info: () => ServerInfo | null;
@@ -34,7 +35,7 @@ class RingTlsServer extends tls.Server implements RingServer {
   constructor(listener?: Listener);
   constructor(options: TlsOptions, listener?: Listener);
   constructor(options?: TlsOptions | Listener, listener?: Listener) {
-    super(options as TlsOptions, listener);
+    super(options as TlsOptions, listener as (socket: tls.TLSSocket) => void);
     serveOnRing(this, options);
     completeTlsSockets(this);
   }

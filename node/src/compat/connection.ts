@@ -2,6 +2,7 @@ import { EventEmitter } from 'node:events';
 import type net from 'node:net';
 
 import type { Channel } from '../engine/channel';
+import { giveSendFile } from '../files/send-to-socket';
 import { type AcceptedOptions, Socket } from '../socket/socket';
 import { REPLY_GRACE_MS } from './listen';
 
@@ -91,7 +92,7 @@ export class IoUringTcpConnection extends Socket {
   /** @internal In fallback, node:net's socket is given the same manners. */
   static fromNodeSocket(socket: net.Socket, member: Membership): IoUringTcpConnection {
     void socket.remoteAddress; // node:net keeps it past the close only once it has been read.
-    return Object.defineProperties(socket, {
+    return Object.defineProperties(giveSendFile(socket), {
       [membership]: { value: member },
       id: { value: member.id, enumerable: true },
       emit: { value: emitWithTwin, writable: true, configurable: true },

@@ -4,6 +4,7 @@ import type net from 'node:net';
 import { Endpoint } from '../engine/endpoint';
 import { listenError, type SystemError } from '../errors';
 import { engineOrReason, NodeTraffic } from '../fallback';
+import { giveSendFile } from '../files/send-to-socket';
 import {
   type FallbackOptions,
   type OptionName,
@@ -101,7 +102,9 @@ class RingBackend {
 
   #countNodeTraffic(): void {
     if (this.#traffic === undefined) {
-      this.server.prependListener('connection', (socket) => this.#traffic?.track(socket));
+      this.server.prependListener('connection', (socket) =>
+        this.#traffic?.track(giveSendFile(socket)),
+      );
       this.server.on('drop', () => this.#traffic && this.#traffic.rejected++);
     }
     this.#traffic = new NodeTraffic();

@@ -1,6 +1,7 @@
 import type net from 'node:net';
 import type tls from 'node:tls';
 
+import { giveSendFile } from '../files/send-to-socket';
 import { ChannelStream } from '../socket/channel-stream';
 
 /** node:tls runs over a JavaScript stream through a wrapper, and over a net.Socket directly. */
@@ -40,5 +41,6 @@ function exposeTransport(secure: tls.TLSSocket): void {
 /** Makes a server's TLS sockets complete before any of the program's listeners sees them. */
 export function completeTlsSockets(server: tls.Server): void {
   server.prependListener('secureConnection', exposeTransport);
+  server.prependListener('secureConnection', giveSendFile);
   server.prependListener('tlsClientError', (_error, secure) => exposeTransport(secure));
 }

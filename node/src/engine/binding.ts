@@ -1,5 +1,6 @@
 import type { AddressInfo } from 'node:net';
 
+import type { NativeFilesClass } from '../files/binding';
 import type { NativeHttpSettings } from '../http-engine/protocol';
 import type { Settings } from '../options';
 import type { Activity } from '../server-info';
@@ -71,11 +72,14 @@ export interface NativeEngine {
 
   localAddress(channel: number): BoundAddress;
   bufferedBytes(channel: number): number;
+  /** Splices a range of a duplicate of `fd`. If it cannot, the connection fails. */
+  writeFile(channel: number, fd: number, offset: number, length: number): void;
   setOption(channel: number, option: SocketOption, value: number): void;
 }
 
 export interface Binding {
   NativeEngine: new (port: NativePort, settings: Settings) => NativeEngine;
+  NativeFiles: NativeFilesClass;
   /** JSON. */
   capabilities(): string;
   /** JSON. An empty name selects the default interface. */

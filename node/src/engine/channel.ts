@@ -138,6 +138,13 @@ export class Channel {
     return length;
   }
 
+  /** Splices a range of a regular file. `fd` may be closed as soon as this returns. */
+  writeFile(fd: number, offset: number, length: number): void {
+    if (!this.closing) this.engine.native.writeFile(this.index, fd, offset, length);
+    this.unconfirmedBytes += length;
+    if (!this.#holding) this.#updateHold();
+  }
+
   /** Asks for onSent(), unless that is already on its way for earlier writes. */
   watch(): void {
     if (this.watching || this.closing) return;

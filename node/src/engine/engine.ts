@@ -33,12 +33,19 @@ function sendTheRest(): void {
 /** Whether the loop has had its last ordinary turn. */
 export const isExiting = (): boolean => exiting;
 
+export interface FileEvents {
+  onFileEvent(type: Event, token: number, a: number, b: number, contents?: Buffer): void;
+}
+
+const NO_SLAB = Buffer.alloc(0);
+
 /** One ring and its loop: writes the commands that go down, and routes the events that come up. */
 export class Engine {
   readonly native: NativeEngine;
   readonly threaded: boolean;
   readonly channels: (Channel | undefined)[] = [];
   readonly endpoints = new Map<number, Endpoint>();
+  files: FileEvents | undefined;
 
   readonly #state = new Uint32Array(new ArrayBuffer(State.Words * 4));
   readonly #events = new Uint32Array(MOST_EVENTS * MESSAGE_WORDS);
@@ -54,7 +61,8 @@ export class Engine {
 
   static for(settings: Settings): Engine {
     if (settings.ioThread) return new Engine(settings);
-    const key = `${Math.ceil(Math.log2(settings.queueDepth))} ${settings.disabledFeatures}`;
+    const depth = Math.ceil(Math.log2(settings.queueDepth));
+    const key = `${depth} ${settings.sqpoll === true} ${settings.disabledFeatures}`;
     const engine = inlineEngines.get(key) ?? new Engine(settings);
     inlineEngines.set(key, engine);
     return engine;
@@ -172,7 +180,8 @@ export class Engine {
     this.#state[State.EventsLeft] = 0;
     for (let at = 0; at < end; at += MESSAGE_WORDS) {
       const type: Event = events[at];
-      const channel = type === Event.AcceptError ? undefined : this.channels[events[at + 1]];
+      const hasChannel = type !== Event.AcceptError && type < Event.FileContents;
+      const channel = hasChannel ? this.channels[events[at + 1]] : undefined;
       if (channel?.round === round) {
         for (let word = 0; word < MESSAGE_WORDS; word++) events[kept++] = events[at + word];
         continue;
@@ -215,6 +224,16 @@ export class Engine {
         break;
       case Event.AcceptError:
         this.endpoints.get(a)?.reportAcceptError(systemError(-b, 'accept'));
+        break;
+      case Event.FileContents: {
+        const contents = this.#slabs[a];
+        this.#slabs[a] = NO_SLAB; // The newest slab would otherwise be kept.
+        this.files?.onFileEvent(type, c, 0, 0, contents);
+        break;
+      }
+      case Event.FileResult:
+      case Event.FileTooLarge:
+        this.files?.onFileEvent(type, c, a, b);
         break;
       default:
         if (type >= Event.HttpRequest) channel?.deliverHttp(type, this.#slabs[a], b, c);

@@ -18,6 +18,9 @@ export const enum Event {
   HttpBodyEnd,
   HttpFault,
   HttpInactive,
+  FileContents,
+  FileResult,
+  FileTooLarge,
 }
 
 export const enum Command {

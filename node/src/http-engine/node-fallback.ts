@@ -1,7 +1,8 @@
-// Gives node:http's own requests the two things that it has no setting for.
+// Gives node:http's own requests the things that it has no setting for.
 
-import type { IncomingMessage, Server, ServerResponse } from 'node:http';
+import { type IncomingMessage, type Server, ServerResponse } from 'node:http';
 
+import { sendFile } from '../files/send-to-response';
 import type { RouteTable } from './routes';
 
 const REQUEST_EVENTS = new Set<string | symbol>(['request', 'checkContinue']);
@@ -31,6 +32,7 @@ function limitChunkedBody(request: IncomingMessage, response: ServerResponse, mo
 export function screenNodeRequests(server: Server, routes: RouteTable, maxBodySize: number): void {
   const emit = server.emit.bind(server) as (event: string | symbol, ...rest: unknown[]) => boolean;
   server.emit = (event: string | symbol, ...rest: unknown[]): boolean => {
+    if (rest[1] instanceof ServerResponse) Object.assign(rest[1], { sendFile });
     if (!REQUEST_EVENTS.has(event)) return emit(event, ...rest);
     const [request, response] = rest as [IncomingMessage, ServerResponse];
     if (Number(request.headers['content-length']) > maxBodySize) {

@@ -3,6 +3,7 @@ import type { OutgoingHttpHeader } from 'node:http';
 
 import { LONGEST_COPY } from '../engine/channel';
 import { withCode } from '../errors';
+import { sendFile } from '../files/send-to-response';
 import { wrongType } from '../socket/arguments';
 import { Backlog } from './backlog';
 import type { HttpConnection } from './connection';
@@ -298,6 +299,21 @@ export class EngineResponse extends ResponseHeaders {
     }
   }
 
+  /** @internal Adds a range of a file to the body. `fd` must stay open until the callback. */
+  spliceFile(fd: number, offset: number, length: number, callback: Callback): void {
+    if (this.destroyed) return this.#refuseWrite(destroyedError(), callback);
+    this.sealedStatus();
+    if (this.#phase === Phase.Open) this.#start(undefined);
+    const streaming = this.#stream();
+    const { backlog } = streaming;
+    streaming.bodyBytes += length;
+    if (this.chunkedEncoding) backlog.add(`${length.toString(16)}\r\n`);
+    const { channel } = this.#connection.output;
+    backlog.add(() => channel.writeFile(fd, offset, length), undefined, callback);
+    if (this.chunkedEncoding) backlog.add('\r\n');
+    this.sendBacklog();
+  }
+
   #endStream(body: Chunk, encoding: BufferEncoding | undefined): void {
     const bytes = typeof body === 'string' ? Buffer.from(body, encoding) : body;
     if (this.#phase === Phase.Open) this.#start(bytes.length);
@@ -438,6 +454,8 @@ export class EngineResponse extends ResponseHeaders {
     return this;
   }
 }
+
+Object.assign(EngineResponse.prototype, { sendFile });
 
 // Node's stream helpers and older middleware know a server's response by these.
 Object.assign(EngineResponse.prototype, {

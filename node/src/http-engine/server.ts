@@ -4,6 +4,7 @@ import type net from 'node:net';
 import { type RingServer, serveOnRing } from '../drop-in/ring-server';
 import type { Endpoint } from '../engine/endpoint';
 import { HandlerKind } from '../engine/protocol';
+import type { FileResponse } from '../files/send-to-response';
 import type { ServerInfo } from '../server-info';
 import { rejectExpress } from './express';
 import { Host, type NodeHttpServer } from './host';
@@ -112,16 +113,18 @@ export class HttpEngineServer extends http.Server implements RingServer {
   }
 }
 
-export function createHttpServer(listener?: http.RequestListener): HttpEngineServer;
+type RequestListener = (request: http.IncomingMessage, response: FileResponse) => void;
+
+export function createHttpServer(listener?: RequestListener): HttpEngineServer;
 export function createHttpServer(
   options: HttpEngineOptions,
-  listener?: http.RequestListener,
+  listener?: RequestListener,
 ): HttpEngineServer;
 export function createHttpServer(
-  options?: HttpEngineOptions | http.RequestListener,
-  listener?: http.RequestListener,
+  options?: HttpEngineOptions | RequestListener,
+  listener?: RequestListener,
 ): HttpEngineServer {
   if (typeof options === 'function') return createHttpServer({}, options);
   const server = new HttpEngineServer(options ?? {});
-  return listener === undefined ? server : server.on('request', listener);
+  return listener === undefined ? server : server.on('request', listener as http.RequestListener);
 }

@@ -1,9 +1,12 @@
+import type { PathLike } from 'node:fs';
 import { Duplex, type DuplexOptions } from 'node:stream';
 
 import { type Channel, LONGEST_COPY } from '../engine/channel';
 import { isExiting } from '../engine/engine';
 import { Command } from '../engine/protocol';
 import { type SystemError, systemError, withCode } from '../errors';
+import type { SendFileOptions } from '../files/file-range';
+import { aheadOfFiles, sendFile } from '../files/send-to-socket';
 
 type Callback = (error?: Error | null) => void;
 type Chunk = string | Uint8Array;
@@ -220,6 +223,27 @@ export abstract class ChannelStream extends Duplex {
     channel.watch();
   }
 
+  /** Sends a file in order with the other writes. Resolves to its length once the kernel has it. */
+  sendFile(path: PathLike, options?: SendFileOptions): Promise<number> {
+    return sendFile.call(this, path, options);
+  }
+
+  /** @internal Takes the place of a _write(). */
+  spliceFile(fd: number, offset: number, length: number, callback: Callback): void {
+    if (this.channel === undefined) {
+      // An empty write waits for the connection.
+      ChannelStream.prototype._writev.call(this, [], (error) =>
+        error ? callback(error) : this.spliceFile(fd, offset, length, callback),
+      );
+      return;
+    }
+    this.#writeCallback = callback;
+    this.#bytesDispatched += length;
+    this.channel.writeFile(fd, offset, length);
+    this.noteActivity();
+    this.channel.watch();
+  }
+
   /** @internal */
   onSent(): void {
     const callback = this.#writeCallback;
@@ -257,7 +281,7 @@ export abstract class ChannelStream extends Duplex {
    */
   onProcessExit(): void {
     if (this.channel === undefined || this.writableLength === 0 || this.writableCorked > 0) return;
-    const pieces = this.#queued();
+    const pieces = aheadOfFiles(this, this.#queued());
     this.#handedOver += pieces.length;
     for (const piece of pieces) this.#handedOverBytes += byteLength(piece);
     this.#send(this.channel, pieces);

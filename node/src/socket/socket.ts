@@ -7,6 +7,7 @@ import type { BoundAddress } from '../engine/binding';
 import type { Channel } from '../engine/channel';
 import { Command } from '../engine/protocol';
 import { systemError, withCode } from '../errors';
+import { giveSendFile } from '../files/send-to-socket';
 import { checkBlockList, checkInteger, checkType, rejectObjectMode, toDuration } from './arguments';
 import { BufferReader } from './buffer-reader';
 import { ChannelStream, socketClosed } from './channel-stream';
@@ -60,13 +61,14 @@ function needsNodeSocket(options: SocketOptions): boolean {
 
 /** Makes a net.Socket. A subclass of ours becomes one of net.Socket, so that its methods work. */
 function constructNodeSocket(options: SocketOptions, Class: typeof Socket): Socket {
-  if (Class === Socket) return new net.Socket(options) as unknown as Socket;
+  if (Class === Socket) return giveSendFile(new net.Socket(options)) as unknown as Socket;
   let prototype: object | null = Class.prototype;
   while (prototype !== null && Object.getPrototypeOf(prototype) !== Socket.prototype) {
     prototype = Object.getPrototypeOf(prototype) as object | null;
   }
   if (prototype !== null) Object.setPrototypeOf(prototype, net.Socket.prototype);
-  return Reflect.construct(net.Socket, [options], Class) as unknown as Socket;
+  const socket = Reflect.construct<[SocketOptions], net.Socket>(net.Socket, [options], Class);
+  return ('sendFile' in socket ? socket : giveSendFile(socket)) as unknown as Socket;
 }
 
 function toOptions(given: SocketOptions | number | null | undefined): SocketOptions {

@@ -1,0 +1,33 @@
+// File I/O on the ring. Where io_uring is not to be had, the same calls run on node:fs.
+
+import { fileRing } from './files/ring';
+
+export type { SendFileOptions } from './files/file-range';
+export {
+  type FileHandle,
+  type FileInfo,
+  open,
+  type OpenOptions,
+  type ReadRequest,
+} from './files/handle';
+export {
+  readFile,
+  type ReadFileOptions,
+  readFiles,
+  type ReadFilesOptions,
+} from './files/read-file';
+export * as default from './fs';
+
+export interface FilesInfo {
+  backend: 'io_uring' | 'node';
+  /** Why the backend is node:fs. */
+  fallbackReason: string | undefined;
+}
+
+/** What this thread's file calls run on. It is decided once. */
+export function info(): FilesInfo {
+  const ring = fileRing();
+  return typeof ring === 'string'
+    ? { backend: 'node', fallbackReason: ring }
+    : { backend: 'io_uring', fallbackReason: undefined };
+}

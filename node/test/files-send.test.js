@@ -1,0 +1,301 @@
+'use strict';
+
+const assert = require('node:assert/strict');
+const { once } = require('node:events');
+const fs = require('node:fs');
+const http = require('node:http');
+const nodeNet = require('node:net');
+const { buffer: collect } = require('node:stream/consumers');
+const { describe, test } = require('node:test');
+const { setTimeout: sleep } = require('node:timers/promises');
+const nodeTls = require('node:tls');
+
+const { createHttpServer, createTcpServer } = require('ferrings');
+const net = require('ferrings/net');
+const tls = require('ferrings/tls');
+
+const { makeCertificates } = require('./support/certificates');
+const {
+  BACKEND,
+  FALLBACK,
+  folder,
+  makeFifos,
+  makeFile,
+  newPath,
+  openFiles,
+  until,
+} = require('./support/files');
+
+const HOST = '127.0.0.1';
+const certificates = makeCertificates();
+const small = makeFile(1000);
+const large = makeFile(3_000_001);
+const join = (...parts) => Buffer.concat(parts.map((part) => Buffer.from(part)));
+
+/** More than the sockets' buffers hold. */
+function makeHugeFile() {
+  const { path } = makeFile(1);
+  fs.truncateSync(path, 256 * 2 ** 20);
+  return path;
+}
+
+function countPipes() {
+  const isPipe = (fd) => fs.statSync(`/proc/self/fd/${fd}`, { throwIfNoEntry: false })?.isFIFO();
+  return fs.readdirSync('/proc/self/fd').filter(isPipe).length;
+}
+
+async function listen(t, server) {
+  await once(server.listen(0, HOST), 'listening');
+  t.after(() => server.close());
+  assert.equal(server.info().backend, BACKEND);
+  return server.address().port;
+}
+
+const plainClient = (port) => nodeNet.connect({ port, host: HOST, allowHalfOpen: true });
+const SOCKETS = {
+  tcp: [() => net.createServer({ allowHalfOpen: true }), plainClient],
+  ioThread: [() => net.createServer({ allowHalfOpen: true, ioThread: true }), plainClient],
+  zeroCopy: [() => net.createServer({ allowHalfOpen: true, useZeroCopySend: true }), plainClient],
+  tls: [
+    () => tls.createServer({ ...certificates.server, allowHalfOpen: true }),
+    (port) => nodeTls.connect({ port, host: HOST, ca: certificates.ca, allowHalfOpen: true }),
+  ],
+};
+
+for (const [kind, [createServer, connect]] of Object.entries(SOCKETS)) {
+  async function pair(t) {
+    const server = createServer();
+    const client = connect(await listen(t, server)).on('error', () => {});
+    const [socket] = await once(server, kind === 'tls' ? 'secureConnection' : 'connection');
+    t.after(() => [client, socket].forEach((each) => each.destroy()));
+    return { client, socket: socket.on('error', () => {}) };
+  }
+
+  describe(`socket.sendFile (${kind})`, { timeout: 120_000 }, () => {
+    test('keeps files and writes in order', async (t) => {
+      const { client, socket } = await pair(t);
+      socket.write('a');
+      const sent = [socket.sendFile(large.path)];
+      socket.write('b');
+      sent.push(socket.sendFile(small.path, { offset: 10, length: 20 }));
+      sent.push(socket.sendFile(makeFile(0).path), socket.sendFile('/proc/version'));
+      socket.write(large.bytes);
+      sent.push(socket.sendFile(large.path, { offset: 2_999_000 }));
+      socket.end('z');
+      const version = fs.readFileSync('/proc/version');
+      const expected = join(
+        'a',
+        large.bytes,
+        'b',
+        small.bytes.subarray(10, 30),
+        version,
+        large.bytes,
+        large.bytes.subarray(2_999_000),
+        'z',
+      );
+      assert.ok((await collect(client)).equals(expected));
+      assert.deepEqual(await Promise.all(sent), [3_000_001, 20, 0, version.length, 1001]);
+      assert.equal(socket.bytesWritten, expected.length);
+      await until(() => openFiles().length === 0);
+    });
+
+    test('waits for a slow peer that has sent its FIN', async (t) => {
+      const { client, socket } = await pair(t);
+      const pipes = countPipes();
+      let done = false;
+      const sent = socket.sendFile(makeHugeFile(), { length: 40e6 }).finally(() => (done = true));
+      await once(client, 'readable');
+      // Node's TLS client stops reading if it ends with records unread.
+      if (kind !== 'tls') client.end();
+      await sleep(100);
+      assert.equal(done, false);
+      assert.equal(countPipes() - pipes, FALLBACK || kind === 'tls' ? 0 : 2, 'spliced or not');
+      socket.end();
+      let received = 0;
+      for await (const chunk of client) received += chunk.length;
+      assert.deepEqual([received, await sent], [40e6, 40e6]);
+    });
+
+    test('stays usable after a file that cannot be sent', async (t) => {
+      const { client, socket } = await pair(t);
+      await assert.rejects(socket.sendFile(newPath()), { code: 'ENOENT' });
+      await assert.rejects(socket.sendFile(folder), { code: 'EISDIR' });
+      await assert.rejects(socket.sendFile(makeFifos(1)[0]), /not a regular file/);
+      for (const range of [{ offset: -1 }, { offset: 1001 }, { offset: 1, length: 1000 }]) {
+        await assert.rejects(socket.sendFile(small.path, range), { code: 'ERR_OUT_OF_RANGE' });
+      }
+      socket.end('sorry');
+      assert.equal(`${await collect(client)}`, 'sorry');
+    });
+
+    test('never sends what was queued behind a missing file', async (t) => {
+      const { client, socket } = await pair(t);
+      let received = '';
+      const over = new Promise((resolve) => client.on('end', resolve).on('close', resolve));
+      client.on('data', (chunk) => (received += chunk));
+      const sent = socket.sendFile(newPath());
+      socket.end('after');
+      await assert.rejects(sent, { code: 'ENOENT' });
+      await over;
+      assert.deepEqual([received, socket.errored.code], ['', 'ENOENT']);
+    });
+
+    const mishaps = {
+      'the file shrinks': ({ path, client }) => (fs.truncateSync(path, 10), client.resume()),
+      'the peer leaves': ({ client }) => client.destroy(),
+      'the socket is destroyed': ({ socket }) => socket.destroy(),
+    };
+    for (const [name, happen] of Object.entries(mishaps)) {
+      test(`fails, and frees the file, when ${name}`, async (t) => {
+        const { client, socket } = await pair(t);
+        const path = makeHugeFile();
+        const pipes = countPipes();
+        const sent = Promise.allSettled([socket.sendFile(path), socket.sendFile(small.path)]);
+        await once(client, 'readable');
+        client.removeAllListeners('readable');
+        await sleep(1);
+        happen({ path, client, socket });
+        const [first, second] = await sent;
+        assert.deepEqual([first.status, second.status], ['rejected', 'rejected']);
+        if (name === 'the file shrinks') assert.equal(first.reason.code, 'ENODATA');
+        await until(() => socket.destroyed && openFiles().length === 0 && countPipes() <= pipes);
+      });
+    }
+  });
+}
+
+describe('sendFile', { timeout: 120_000 }, () => {
+  test('works on a client that is still connecting, and on a createTcpServer connection', async (t) => {
+    const server = createTcpServer({ allowHalfOpen: true }, async (connection) => {
+      const got = [];
+      await once(
+        connection.on('data', (chunk) => got.push(chunk)),
+        'end',
+      );
+      connection.write(Buffer.concat(got));
+      await connection.sendFile(small.path);
+      connection.end();
+    });
+    server.listen(0, HOST);
+    t.after(() => server.close());
+    const client = net.connect(server.address().port, HOST);
+    const sent = client.sendFile(large.path);
+    assert.ok((await collect(client.end())).equals(join(large.bytes, small.bytes)));
+    assert.equal(await sent, large.bytes.length);
+  });
+
+  test('holds a bounded number of pipes for stalled peers, and still serves others', async (t) => {
+    const huge = makeHugeFile();
+    let path = huge;
+    const server = net.createServer({ socketSendBufferSize: 4096 }, (socket) => {
+      socket
+        .on('error', () => {})
+        .sendFile(path)
+        .then(
+          () => socket.end(),
+          () => {},
+        );
+    });
+    const port = await listen(t, server);
+    const pipes = countPipes();
+    const stalled = Array.from({ length: 70 }, () => plainClient(port));
+    await Promise.all(stalled.map((client) => once(client, 'readable')));
+    assert.equal(countPipes() - pipes, FALLBACK ? 0 : 2 * 64);
+    path = small.path;
+    assert.deepEqual(await collect(nodeNet.connect(port, HOST)), small.bytes);
+    for (const client of stalled) client.destroy();
+    await until(() => openFiles().length === 0);
+  });
+});
+
+for (const options of [{}, { ioThread: true }]) {
+  async function serve(t, handler) {
+    const server = createHttpServer(options, handler);
+    t.after(() => server.closeAllConnections());
+    return listen(t, server);
+  }
+  async function request(port, path, method = 'GET') {
+    const [response] = await once(
+      http.request({ host: HOST, port, path, method }).end(),
+      'response',
+    );
+    return {
+      status: response.statusCode,
+      headers: response.headers,
+      body: await collect(response),
+    };
+  }
+
+  describe(`res.sendFile with ${JSON.stringify(options)}`, { timeout: 120_000 }, () => {
+    test('frames whole files, ranges, later parts and HEAD', async (t) => {
+      const handlers = {
+        '/whole': (res) => res.sendFile(large.path),
+        '/range': (res) => res.sendFile(large.path, { offset: 5, length: 7 }),
+        '/later': (res) => (res.write('first'), res.sendFile(large.path), res.end()),
+        '/empty': (res) => res.sendFile(makeFile(0).path),
+        '/sys': (res) => res.sendFile('/sys/class/net/lo/mtu'),
+        '/missing': (res) =>
+          res.sendFile(newPath()).catch(({ code }) => res.writeHead(404).end(code)),
+        '/wrapped': (res) => {
+          const write = res.write.bind(res);
+          res.write = (chunk) => write(Buffer.alloc(chunk.length, 'x'));
+          res.sendFile(large.path);
+        },
+      };
+      const port = await serve(t, (req, res) => handlers[req.url](res));
+      for (const [path, method, status, length, body] of [
+        ['/whole', 'GET', 200, '3000001', large.bytes],
+        ['/whole', 'HEAD', 200, '3000001', ''],
+        ['/range', 'GET', 200, '7', large.bytes.subarray(5, 12)],
+        ['/later', 'GET', 200, undefined, join('first', large.bytes)],
+        ['/empty', 'GET', 200, '0', ''],
+        ['/sys', 'GET', 200, undefined, fs.readFileSync('/sys/class/net/lo/mtu')],
+        ['/wrapped', 'GET', 200, '3000001', 'x'.repeat(3_000_001)],
+      ]) {
+        const got = await request(port, path, method);
+        assert.deepEqual([path, got.status, got.headers['content-length']], [path, status, length]);
+        assert.ok(got.body.equals(Buffer.from(body)), path);
+      }
+      const missing = await request(port, '/missing');
+      assert.deepEqual([missing.status, `${missing.body}`], [404, 'ENOENT']);
+    });
+
+    test('keeps pipelined responses in order, and refuses a later write', async (t) => {
+      const refused = [];
+      const port = await serve(t, (req, res) => {
+        res.sendDate = false;
+        if (req.url === '/text') return res.end('text');
+        res.on('error', ({ code }) => refused.push(code)).sendFile(large.path);
+        res.write('too late');
+      });
+      const client = nodeNet.connect(port, HOST);
+      const head = (path, more = '') => `GET ${path} HTTP/1.1\r\nHost: a\r\n${more}\r\n`;
+      client.write(head('/file') + head('/text') + head('/file', 'Connection: close\r\n'));
+      const bodies = (await collect(client))
+        .toString('latin1')
+        .split(/HTTP\/1\.1 200 OK\r\n[^]*?\r\n\r\n/);
+      const file = large.bytes.toString('latin1');
+      assert.ok(bodies.join('|') === ['', file, 'text', file].join('|'));
+      assert.deepEqual(refused, Array(2).fill('ERR_STREAM_WRITE_AFTER_END'));
+    });
+
+    test('rejects and frees its files when the client leaves', async (t) => {
+      const path = makeHugeFile();
+      const sent = [];
+      const port = await serve(t, (req, res) =>
+        sent.push(
+          res.sendFile(path).then(
+            () => 'sent',
+            () => 'failed',
+          ),
+        ),
+      );
+      const client = nodeNet.connect(port, HOST);
+      client.write('GET / HTTP/1.1\r\nHost: a\r\n\r\n'.repeat(2));
+      await once(client, 'readable');
+      client.destroy();
+      assert.deepEqual(await Promise.all(sent), ['failed', 'failed']);
+      await until(() => openFiles().length === 0);
+    });
+  });
+}

@@ -6,18 +6,22 @@ import { giveSendFile } from '../files/send-to-socket';
 import { type AcceptedOptions, Socket } from '../socket/socket';
 import { REPLY_GRACE_MS } from './listen';
 
+/** The open connections of one run of a server. */
+export interface Roster {
+  readonly server: EventEmitter;
+  readonly members: Map<number, IoUringTcpConnection>;
+  readonly allowHalfOpen: boolean;
+}
+
 /** What a facade connection has beyond a socket. */
 export class Membership {
-  closed = false;
   /** The socket's bytesWritten when data last came, or -1 before any has. */
   writtenAtData = -1;
   grace: NodeJS.Timeout | undefined;
 
   constructor(
     readonly id: number,
-    readonly server: EventEmitter,
-    readonly members: Map<number, IoUringTcpConnection>,
-    readonly allowHalfOpen: boolean,
+    readonly roster: Roster,
   ) {}
 }
 
@@ -26,7 +30,7 @@ export const membership = Symbol('membership');
 /** Ends a connection whose peer has ended, once the program has had its chance to reply. */
 function endAfterReply(connection: IoUringTcpConnection): void {
   const member = connection[membership];
-  if (member.allowHalfOpen || !connection.writable) return;
+  if (member.roster.allowHalfOpen || !connection.writable) return;
   const endUnlessSending = (): void => {
     // A program that waits for 'drain' has more to write.
     if (connection.writableNeedDrain) member.grace?.refresh();
@@ -51,7 +55,7 @@ function emitWithTwin(
     case 'data': {
       member.writtenAtData = this.bytesWritten;
       const heard = EventEmitter.prototype.emit.call(this, event, list[0]);
-      return member.server.emit('data', this, list[0]) || heard;
+      return member.roster.server.emit('data', this, list[0]) || heard;
     }
     case 'error':
       // Programs for the Rust package never listen for errors, and a reset must not end them.
@@ -62,17 +66,16 @@ function emitWithTwin(
       break;
     case 'finish':
       // Input that nobody will read would keep the connection from ever closing.
-      if (this.readableFlowing === null && !member.allowHalfOpen) this.resume();
+      if (this.readableFlowing === null && !member.roster.allowHalfOpen) this.resume();
       break;
     case 'close':
-      if (member.closed) return false;
-      member.closed = true;
-      member.members.delete(member.id);
+      // A server that closes emits this at once, and the socket would again later.
+      if (!member.roster.members.delete(member.id)) return false;
       clearTimeout(member.grace);
       try {
         return EventEmitter.prototype.emit.call(this, event, ...list);
       } finally {
-        member.server.emit('connectionClose', this);
+        member.roster.server.emit('connectionClose', this);
       }
   }
   return EventEmitter.prototype.emit.call(this, event, ...list);

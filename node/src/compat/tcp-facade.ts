@@ -6,7 +6,7 @@ import { show } from '../errors';
 import type { Settings } from '../options';
 import type { Activity } from '../server-info';
 import type { AcceptedOptions } from '../socket/socket';
-import { IoUringTcpConnection, Membership, membership } from './connection';
+import { IoUringTcpConnection, Membership, membership, type Roster } from './connection';
 import {
   checkListener,
   checkPlainObject,
@@ -33,9 +33,8 @@ const LARGEST_ID = 0xffff_ffff;
  * `connectionClose(connection)` and `close`.
  */
 export class IoUringTcpTransportServer extends TransportServer<IoUringTcpConnection> {
-  #members = new Map<number, IoUringTcpConnection>();
+  #roster: Roster = { server: this, members: new Map(), allowHalfOpen: false };
   #lastId = 0;
-  #allowHalfOpen = false;
   #sendQueueCapacity = 0;
   #sendQueueDrops = 0;
 
@@ -50,7 +49,7 @@ export class IoUringTcpTransportServer extends TransportServer<IoUringTcpConnect
   }
 
   connections(): IoUringTcpConnection[] {
-    return [...this.#members.values()];
+    return [...this.#roster.members.values()];
   }
 
   /** Takes the whole list or nothing: a destroyed target, or one with a full queue, refuses it. */
@@ -94,10 +93,10 @@ export class IoUringTcpTransportServer extends TransportServer<IoUringTcpConnect
       throw new TypeError('A send needs exactly one of connection and connectionId');
     }
     if (connectionId === undefined) {
-      if (connection?.[membership]?.server === this) return connection;
+      if (connection?.[membership]?.roster.server === this) return connection;
       throw new TypeError('connection must be a connection of this server');
     }
-    if (connectionId >>> 0 === connectionId) return this.#members.get(connectionId);
+    if (connectionId >>> 0 === connectionId) return this.#roster.members.get(connectionId);
     const Kind = typeof connectionId === 'number' ? RangeError : TypeError;
     const expected = `an integer from 0 to ${LARGEST_ID}`;
     throw new Kind(`connectionId must be ${expected}. Received ${show(connectionId)}`);
@@ -105,9 +104,8 @@ export class IoUringTcpTransportServer extends TransportServer<IoUringTcpConnect
 
   /** @internal */
   protected prepare(settings: Settings): boolean {
-    this.#members = new Map();
+    this.#roster = { server: this, members: new Map(), allowHalfOpen: settings.allowHalfOpen };
     this.#lastId = this.#sendQueueDrops = 0;
-    this.#allowHalfOpen = settings.allowHalfOpen;
     this.#sendQueueCapacity = settings.sendQueueCapacity;
     return true; // Without the option, a connection ends itself after the reply grace.
   }
@@ -124,12 +122,12 @@ export class IoUringTcpTransportServer extends TransportServer<IoUringTcpConnect
 
   #newMembership(): Membership {
     do this.#lastId = (this.#lastId % LARGEST_ID) + 1;
-    while (this.#members.has(this.#lastId));
-    return new Membership(this.#lastId, this, this.#members, this.#allowHalfOpen);
+    while (this.#roster.members.has(this.#lastId));
+    return new Membership(this.#lastId, this.#roster);
   }
 
   #admit(connection: IoUringTcpConnection): void {
-    this.#members.set(connection.id, connection);
+    this.#roster.members.set(connection.id, connection);
     connection.server = this;
     if (this.listenerCount('data') > 0) connection.resume();
     this.emit('connection', connection);

@@ -1,4 +1,4 @@
-import type { AsyncResource } from 'node:async_hooks';
+import { AsyncResource } from 'node:async_hooks';
 import type { AddressInfo } from 'node:net';
 
 import { type SystemError, systemError } from '../errors';
@@ -34,10 +34,22 @@ export interface ChannelOwner {
   onProcessExit?(): void;
 }
 
+const dotted = (n: number): string => `${n >>> 24}.${(n >> 16) & 255}.${(n >> 8) & 255}.${n & 255}`;
+
 const NO_OWNER: ChannelOwner = {};
 
-/** One native connection, as JavaScript sees it. */
-export class Channel {
+/** Bits of one field, since there is a channel for every idle connection. */
+const enum Is {
+  Closed = 1,
+  Busy = 2, // Connecting or shutting down.
+  Paused = 4,
+  Ended = 8,
+  Unreferenced = 16,
+  Holding = 32,
+}
+
+/** One native connection, as JavaScript sees it. Its events run in the context that it was made in. */
+export class Channel extends AsyncResource {
   owner = NO_OWNER;
   /** The dispatch round in which the owner last got an event, if it takes one a round. */
   round = 0;
@@ -49,26 +61,27 @@ export class Channel {
   closing = false;
 
   #watchedBytes = -1; // Unless a watch is outstanding.
-  #lent: Uint8Array[] | undefined;
-  #watchedLoans = 0;
-  #peerNumber = 0;
+  #loans: { lent: Uint8Array[]; watched: number } | undefined;
+  #peerHost: number | string = 0; // An IPv4 address stays a number until it is read.
   #peerPortAndKind = 0;
-  #peerHost: string | undefined;
-  #closed = false;
-  #busy = true; // Connecting or shutting down.
-  #paused = false;
-  #ended = false;
-  #referenced = true;
-  #holding = false;
+  #state: number = Is.Busy;
 
   constructor(
     readonly engine: Engine,
     readonly index: number,
-    private readonly scope: AsyncResource,
   ) {
+    super('FERRINGS_SOCKET');
     engine.channels[index] = this;
     engine.use(1);
     this.#updateHold();
+  }
+
+  #is(any: number): boolean {
+    return (this.#state & any) !== 0;
+  }
+
+  #set(bit: Is, on: boolean): void {
+    this.#state = on ? this.#state | bit : this.#state & ~bit;
   }
 
   get watching(): boolean {
@@ -79,18 +92,17 @@ export class Channel {
   peer(): AddressInfo | undefined {
     const kind: PeerKind = this.#peerPortAndKind >> 16;
     if (kind === PeerKind.None) return undefined;
-    const n = this.#peerNumber;
-    const dotted = `${n >>> 24}.${(n >> 16) & 255}.${(n >> 8) & 255}.${n & 255}`;
-    const address = this.#peerHost ?? (kind === PeerKind.IPv4 ? dotted : `::ffff:${dotted}`);
+    const host = this.#peerHost;
+    const text = typeof host === 'string' ? host : dotted(host);
+    const address = kind === PeerKind.IPv4Mapped ? `::ffff:${text}` : text;
     const family = kind === PeerKind.IPv4 ? 'IPv4' : 'IPv6';
     return { address, family, port: this.#peerPortAndKind & 0xffff };
   }
 
   setPeer(ipv4: number, portAndKind: number, host: string | undefined): void {
     const kind: PeerKind = portAndKind >> 16;
-    this.#peerNumber = ipv4 | 0;
+    this.#peerHost = kind === PeerKind.IPv6 ? (host ?? '') : ipv4 | 0;
     this.#peerPortAndKind = portAndKind;
-    if (kind === PeerKind.IPv6) this.#peerHost = host;
   }
 
   local(): BoundAddress {
@@ -109,7 +121,7 @@ export class Channel {
   /** The connection may have closed without our having heard of it yet. */
   #ask<T>(question: () => T): T | undefined {
     try {
-      return this.#closed ? undefined : question();
+      return this.#is(Is.Closed) ? undefined : question();
     } catch {
       return undefined;
     }
@@ -129,12 +141,12 @@ export class Channel {
       length = this.engine.writeCopy(this.index, data, encoding);
     } else {
       const bytes = typeof data === 'string' ? Buffer.from(data, encoding) : data;
-      (this.#lent ??= []).push(bytes);
+      (this.#loans ??= { lent: [], watched: 0 }).lent.push(bytes);
       this.engine.writeBorrowed(this.index, bytes);
       length = bytes.length;
     }
     this.unconfirmedBytes += length;
-    if (!this.#holding) this.#updateHold();
+    if (!this.#is(Is.Holding)) this.#updateHold();
     return length;
   }
 
@@ -149,30 +161,30 @@ export class Channel {
   watch(): void {
     if (this.watching || this.closing) return;
     this.#watchedBytes = this.unconfirmedBytes;
-    this.#watchedLoans = this.#lent?.length ?? 0;
+    if (this.#loans) this.#loans.watched = this.#loans.lent.length;
     this.#send(Command.Watch);
   }
 
   /** Records that the connection was opened paused. */
   startPaused(): void {
-    this.#paused = true;
+    this.#set(Is.Paused, true);
     this.#updateHold();
   }
 
   pause(): void {
-    if (this.#paused) return;
-    this.#paused = true;
+    if (this.#is(Is.Paused)) return;
+    this.#set(Is.Paused, true);
     this.#send(Command.Pause);
   }
 
   resume(): void {
-    if (!this.#paused) return;
-    this.#paused = false;
+    if (!this.#is(Is.Paused)) return;
+    this.#set(Is.Paused, false);
     this.#send(Command.Resume);
   }
 
   end(): void {
-    this.#busy = true;
+    this.#set(Is.Busy, true);
     this.#send(Command.End);
   }
 
@@ -183,7 +195,7 @@ export class Channel {
   }
 
   setReferenced(referenced: boolean): void {
-    this.#referenced = referenced;
+    this.#set(Is.Unreferenced, !referenced);
     this.#updateHold();
   }
 
@@ -195,12 +207,13 @@ export class Channel {
 
   /** As in libuv: a referenced socket that reads keeps the process alive, and so does any request. */
   #updateHold(): void {
-    const reading = this.#referenced && !this.#paused && !this.#ended;
-    const holding = !this.#closed && (reading || this.#busy || this.closing || this.watching);
-    if (!holding && !this.#closed && this.unconfirmedBytes > 0) {
+    const reading = !this.#is(Is.Unreferenced | Is.Paused | Is.Ended);
+    const holding =
+      !this.#is(Is.Closed) && (reading || this.#is(Is.Busy) || this.closing || this.watching);
+    if (!holding && !this.#is(Is.Closed) && this.unconfirmedBytes > 0) {
       this.watch();
-    } else if (holding !== this.#holding) {
-      this.#holding = holding;
+    } else if (holding !== this.#is(Is.Holding)) {
+      this.#set(Is.Holding, holding);
       this.engine.hold(holding ? 1 : -1);
     }
   }
@@ -208,7 +221,7 @@ export class Channel {
   deliver(round: number, type: Event, a: number | Buffer | Endpoint | undefined, b: number): void {
     try {
       // eslint-disable-next-line @typescript-eslint/unbound-method -- `this` is passed beside it.
-      this.scope.runInAsyncScope(this.handle, this, type, a, b);
+      this.runInAsyncScope(this.handle, this, type, a, b);
     } finally {
       if (this.oneEventPerRound) this.round = round;
     }
@@ -218,7 +231,7 @@ export class Channel {
     const { owner } = this;
     if (owner.onHttpEvent === undefined) return;
     // eslint-disable-next-line @typescript-eslint/unbound-method -- `owner` is passed beside it.
-    this.scope.runInAsyncScope(owner.onHttpEvent, owner, type, slab, offset, length);
+    this.runInAsyncScope(owner.onHttpEvent, owner, type, slab, offset, length);
   }
 
   private handle(type: Event, a: number | Buffer | Endpoint | undefined, b: number): void {
@@ -227,25 +240,25 @@ export class Channel {
         if (!this.closing) this.owner.onData?.(a as Buffer);
         break;
       case Event.Accepted:
-        this.#busy = false;
+        this.#set(Is.Busy, false);
         if (a === undefined)
           this.close(Command.Destroy); // Its server has closed meanwhile.
         else (a as Endpoint).owner.onConnection(this);
         break;
       case Event.Connected:
-        this.#busy = false;
+        this.#set(Is.Busy, false);
         this.#updateHold();
         if (!this.closing) this.owner.onConnected?.();
         break;
       case Event.End:
-        this.#ended = true;
+        this.#set(Is.Ended, true);
         this.#updateHold();
         if (!this.closing) this.owner.onEnd?.();
         break;
       case Event.Sent:
         this.unconfirmedBytes = Math.max(0, this.unconfirmedBytes - this.#watchedBytes);
         this.#watchedBytes = -1;
-        this.#lent?.splice(0, this.#watchedLoans);
+        this.#loans?.lent.splice(0, this.#loans.watched);
         try {
           this.owner.onSent?.();
         } finally {
@@ -253,7 +266,7 @@ export class Channel {
         }
         break;
       case Event.Shutdown:
-        this.#busy = false;
+        this.#set(Is.Busy, false);
         this.unconfirmedBytes = 0;
         this.#updateHold();
         this.owner.onShutdown?.();
@@ -265,8 +278,9 @@ export class Channel {
   }
 
   #finish(syscall: string | undefined, errno: number): void {
-    this.#closed = this.closing = true;
-    this.#lent = undefined;
+    this.#set(Is.Closed, true);
+    this.closing = true;
+    this.#loans = undefined;
     this.#updateHold();
     this.engine.channels[this.index] = undefined;
     this.engine.command(Command.Release, this.index);

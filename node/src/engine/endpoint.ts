@@ -16,7 +16,7 @@ export interface EndpointOwner {
 
 let lastId = 0;
 
-const newSocketScope = (): AsyncResource => new AsyncResource('FERRINGS_SOCKET');
+const newChannel = (engine: Engine, index: number): Channel => new Channel(engine, index);
 
 /** The engine for these settings. Throws where the addon or io_uring is not to be had. */
 export function engineFor(settings: Settings): Engine {
@@ -71,17 +71,17 @@ export class Endpoint {
 
   connect(remote: NativeAddress, local?: NativeAddress): Channel {
     const index = this.engine.native.connect(this.#id, remote, local);
-    return new Channel(this.engine, index, newSocketScope());
+    return new Channel(this.engine, index);
   }
 
   /** Takes over a connected socket. */
   adopt(fd: number): Channel {
-    return new Channel(this.engine, this.engine.native.adopt(this.#id, fd), newSocketScope());
+    return new Channel(this.engine, this.engine.native.adopt(this.#id, fd));
   }
 
   /** Each connection starts from the context in which its server began to listen. */
-  connectionScope(): AsyncResource {
-    return this.#scope.runInAsyncScope(newSocketScope);
+  acceptedChannel(index: number): Channel {
+    return this.#scope.runInAsyncScope(newChannel, undefined, this.engine, index);
   }
 
   reportAcceptError(error: SystemError): void {

@@ -1,4 +1,3 @@
-import { AsyncResource } from 'node:async_hooks';
 import { markAsUntransferable } from 'node:worker_threads';
 
 import { reportUncaught, systemError } from '../errors';
@@ -209,11 +208,7 @@ export class Engine {
         break;
       case Event.Accepted: {
         const endpoint = this.endpoints.get(a);
-        channel = new Channel(
-          this,
-          events[at + 1],
-          endpoint?.connectionScope() ?? new AsyncResource('FERRINGS_SOCKET'),
-        );
+        channel = endpoint?.acceptedChannel(events[at + 1]) ?? new Channel(this, events[at + 1]);
         channel.setPeer(b, c, this.#peerHost);
         channel.deliver(round, type, endpoint, 0);
         break;

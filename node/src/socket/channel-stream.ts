@@ -14,7 +14,7 @@ interface Piece {
   chunk: Chunk;
   encoding: BufferEncoding | 'buffer';
 }
-export type CloseCommand = Command.Close | Command.Destroy | Command.Reset;
+type CloseCommand = Command.Close | Command.Destroy | Command.Reset;
 
 /** Writes without a callback skip the stream's queue until this much is unconfirmed. */
 const DIRECT_WINDOW_BYTES = 64 * 1024;
@@ -35,6 +35,17 @@ function toBytes(piece: Piece): Uint8Array {
   return typeof chunk === 'string' ? Buffer.from(chunk, textEncoding(piece)) : chunk;
 }
 
+/** What a stream keeps once it is being destroyed, or its process is exiting. */
+class Ending {
+  command: CloseCommand = Command.Destroy;
+  /** Pieces of the stream's own queue that were passed to the channel early, and their length. */
+  handedOver = 0;
+  handedOverBytes = 0;
+  /** Whether 'close' is still to come from the channel, and its argument. */
+  closeIsDue = false;
+  hadError = false;
+}
+
 /**
  * The byte-moving half of a Socket: a Duplex over a channel. A write's callback runs once the kernel
  * has its bytes.
@@ -45,8 +56,6 @@ export abstract class ChannelStream extends Duplex {
 
   /** @internal */
   protected channel: Channel | undefined;
-  /** @internal */
-  protected closeCommand: CloseCommand = Command.Destroy;
 
   #bytesRead = 0;
   #bytesDispatched = 0;
@@ -54,10 +63,7 @@ export abstract class ChannelStream extends Duplex {
   #writeCallback: Callback | undefined;
   #finalCallback: Callback | undefined;
   #encoding: BufferEncoding | undefined;
-  #handedOver = 0; // Pieces of the stream's own queue,
-  #handedOverBytes = 0; // and their length.
-  #closeIsDue = false;
-  #hadError = false;
+  #ending: Ending | undefined;
 
   /** @internal */
   constructor(options: DuplexOptions) {
@@ -82,7 +88,7 @@ export abstract class ChannelStream extends Duplex {
 
   #queued(): Piece[] {
     const { writableBuffer } = this as unknown as { writableBuffer: Piece[] };
-    return writableBuffer.slice(this.#handedOver);
+    return writableBuffer.slice(this.#ending?.handedOver);
   }
 
   /** @internal */
@@ -101,9 +107,8 @@ export abstract class ChannelStream extends Duplex {
     (this as unknown as { _undestroy(): void })._undestroy();
     if (this.channel !== undefined) this.channel.owner = {};
     this.channel = this.#writeCallback = this.#finalCallback = undefined;
-    this.closeCommand = Command.Destroy;
-    this.#bytesRead = this.#bytesDispatched = this.#handedOver = this.#handedOverBytes = 0;
-    this.#closeIsDue = false;
+    this.#ending = undefined;
+    this.#bytesRead = this.#bytesDispatched = 0;
   }
 
   // ---- Reading ----
@@ -248,7 +253,10 @@ export abstract class ChannelStream extends Duplex {
   onSent(): void {
     const callback = this.#writeCallback;
     if (callback === undefined) return;
-    if (this.channel !== undefined && this.channel.unconfirmedBytes > this.#handedOverBytes) {
+    if (
+      this.channel !== undefined &&
+      this.channel.unconfirmedBytes > (this.#ending?.handedOverBytes ?? 0)
+    ) {
       this.channel.watch();
       return;
     }
@@ -282,18 +290,26 @@ export abstract class ChannelStream extends Duplex {
   onProcessExit(): void {
     if (this.channel === undefined || this.writableLength === 0 || this.writableCorked > 0) return;
     const pieces = aheadOfFiles(this, this.#queued());
-    this.#handedOver += pieces.length;
-    for (const piece of pieces) this.#handedOverBytes += byteLength(piece);
+    const ending = (this.#ending ??= new Ending());
+    ending.handedOver += pieces.length;
+    for (const piece of pieces) ending.handedOverBytes += byteLength(piece);
     this.#send(this.channel, pieces);
+  }
+
+  /** @internal */
+  protected destroyBy(command: CloseCommand): this {
+    (this.#ending ??= new Ending()).command = command;
+    return this.destroy();
   }
 
   override _destroy(error: Error | null, callback: Callback): void {
     const channel = this.channel;
-    this.#hadError = Boolean(error);
-    this.#closeIsDue = channel !== undefined && !channel.closing;
-    if (this.#closeIsDue) {
+    if (channel !== undefined && !channel.closing) {
+      const ending = (this.#ending ??= new Ending());
+      ending.closeIsDue = true;
+      ending.hadError = Boolean(error);
       this.onProcessExit();
-      channel?.close(this.closeCommand);
+      channel.close(ending.command);
       callback(error);
       return;
     }
@@ -308,10 +324,11 @@ export abstract class ChannelStream extends Duplex {
   onClosed(error: SystemError | undefined): void {
     if (!this.destroyed) {
       this.destroy(error);
-    } else if (this.#closeIsDue) {
+    } else if (this.#ending?.closeIsDue) {
+      const { hadError } = this.#ending;
       this.#failPendingWrite(error);
       // After the ticks in which the stream fails its other writes.
-      process.nextTick(() => this.emit('close', this.#hadError));
+      process.nextTick(() => this.emit('close', hadError));
     }
   }
 

@@ -3,6 +3,8 @@
  * kept and restarted rather than made anew.
  */
 export class InactivityTimer {
+  /** The socket's unsent bytes at the last expiry, by which it tells a slow write from a stuck one. */
+  unsentBytes = 0;
   #timer: NodeJS.Timeout | undefined;
   #ms = 0;
   #enabled = false;

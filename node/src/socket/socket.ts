@@ -25,10 +25,18 @@ export interface SocketOptions
   blockList?: net.BlockList;
 }
 
-/** @internal A server's connection count, as net.Server keeps it. */
+/** A server's connection count, as net.Server keeps it. */
 export interface CountingServer {
   _connections: number;
   _emitCloseIfDrained(): void;
+}
+
+/** What only a socket that was not accepted has. */
+interface Client {
+  reader?: BufferReader;
+  blockList?: net.BlockList;
+  dialer?: Dialer;
+  unix?: boolean;
 }
 
 const STREAM_OPTIONS = { emitClose: false, autoDestroy: true, decodeStrings: false };
@@ -108,16 +116,11 @@ export class Socket extends ChannelStream {
   /** @internal Set while the server counts this connection. */
   _server: CountingServer | null = null;
 
-  #dialer: Dialer | undefined;
-  #reader: BufferReader | undefined;
+  #client: Client | undefined;
   #timer: InactivityTimer | undefined;
   #tuning: SocketTuning | undefined;
-  #peer: net.AddressInfo | undefined;
   #local: BoundAddress | undefined;
-  #blockList: net.BlockList | undefined;
-  #unsentAtTimeout = 0;
   #inheritsNoDelay = false;
-  #unix = false;
 
   constructor(options?: SocketOptions);
   /** @internal */
@@ -141,8 +144,7 @@ export class Socket extends ChannelStream {
   }
 
   #configure(options: SocketOptions): void {
-    this.#reader = BufferReader.for(this, options.onread);
-    this.#blockList = options.blockList;
+    this.#client = { reader: BufferReader.for(this, options.onread), blockList: options.blockList };
     if (options.noDelay) this.setNoDelay(true);
     if (options.keepAlive) this.setKeepAlive(true, options.keepAliveInitialDelay);
     if (options.signal) addAbortSignal(options.signal, this);
@@ -172,17 +174,18 @@ export class Socket extends ChannelStream {
 
     if (this.destroyed) {
       this.revive();
-      this.#peer = this.#local = undefined;
+      this.#local = undefined;
     } else if (this.connecting || this.channel) {
       return this.destroy(systemError(this.connecting ? EALREADY : EISCONN, 'connect'));
     }
-    this.#unix = Boolean(options.path);
+    const client = (this.#client ??= {});
+    client.unix = Boolean(options.path);
     this.connecting = true;
     this.noteActivity();
-    const all = { ...options, blockList: options.blockList ?? this.#blockList };
-    this.#dialer = new Dialer(this, all, outboundEndpoint, (channel) => this.#onDialed(channel));
+    const all = { ...options, blockList: options.blockList ?? client.blockList };
+    client.dialer = new Dialer(this, all, outboundEndpoint, (channel) => this.#onDialed(channel));
     try {
-      this.#dialer.start();
+      client.dialer.start();
     } catch (error) {
       this.connecting = false;
       throw error;
@@ -191,7 +194,6 @@ export class Socket extends ChannelStream {
   }
 
   #onDialed(channel: Channel): void {
-    this.#dialer = undefined;
     this.#tuning?.applyTo(channel);
     channel.startPaused();
     this.attach(channel);
@@ -233,14 +235,14 @@ export class Socket extends ChannelStream {
 
   /** @internal */
   protected peer(): net.AddressInfo | undefined {
-    return #peer in this ? (this.#peer ??= this.channel?.peer()) : undefined;
+    return this.channel?.peer();
   }
 
   address(): net.AddressInfo | Record<string, never> {
     if (!(#local in this) || this.destroyed) return {};
     const local = this.channel
       ? (this.#local ??= this.channel.local())
-      : this.#dialer?.channel?.local();
+      : this.#client?.dialer?.channel?.local();
     return { ...local } as net.AddressInfo;
   }
 
@@ -325,8 +327,8 @@ export class Socket extends ChannelStream {
   _onTimeout(): void {
     // A long write that is getting on is activity too.
     const unsent = this.channel?.bufferedBytes() ?? 0;
-    const progress = unsent > 0 && unsent !== this.#unsentAtTimeout;
-    this.#unsentAtTimeout = unsent;
+    const progress = unsent > 0 && unsent !== this.#timer?.unsentBytes;
+    if (this.#timer) this.#timer.unsentBytes = unsent;
     if (progress) this.noteActivity();
     else this.emit('timeout');
   }
@@ -340,17 +342,19 @@ export class Socket extends ChannelStream {
 
   /** @internal */
   override onData(chunk: Buffer): void {
-    if (this.#reader === undefined) return super.onData(chunk);
+    const reader = this.#client?.reader;
+    if (reader === undefined) return super.onData(chunk);
     this.countRead(chunk);
-    this.#reader.add(chunk);
-    this.#drainReader(this.#reader);
+    reader.add(chunk);
+    this.#drainReader(reader);
   }
 
   /** @internal */
   override onEnd(): void {
-    if (this.#reader === undefined) return super.onEnd();
-    this.#reader.add(null);
-    this.#drainReader(this.#reader);
+    const reader = this.#client?.reader;
+    if (reader === undefined) return super.onEnd();
+    reader.add(null);
+    this.#drainReader(reader);
   }
 
   #drainReader(reader: BufferReader): void {
@@ -361,12 +365,12 @@ export class Socket extends ChannelStream {
   }
 
   override pause(): this {
-    if (this.#reader) this.#reader.paused = true;
+    if (this.#client?.reader) this.#client.reader.paused = true;
     return super.pause();
   }
 
   override resume(): this {
-    const reader = this.#reader;
+    const reader = this.#client?.reader;
     if (reader?.paused) {
       reader.paused = false;
       process.nextTick(() => this.#drainReader(reader));
@@ -384,26 +388,23 @@ export class Socket extends ChannelStream {
 
   resetAndDestroy(): this {
     if (this.pending && !this.connecting) return this.destroy(socketClosed());
-    if (this.connecting ? this.#unix : this.peer() === undefined) {
+    if (this.connecting ? this.#client?.unix : this.peer() === undefined) {
       const error = new TypeError('This handle type cannot be sent');
       throw withCode(error, 'ERR_INVALID_HANDLE_TYPE');
     }
     if (this.connecting) return this.once('connect', () => this.resetAndDestroy());
-    this.closeCommand = Command.Reset;
-    return this.destroy();
+    return this.destroyBy(Command.Reset);
   }
 
   /** @internal Destroys the stream, and leaves the ring to send what was written. */
   destroyGracefully(): void {
-    this.closeCommand = Command.Close;
     while (this.writableCorked > 0) this.uncork();
-    this.destroy();
+    this.destroyBy(Command.Close);
   }
 
   override _destroy(error: Error | null, callback: (error?: Error | null) => void): void {
     this.connecting = false;
-    this.#dialer?.cancel();
-    this.#dialer = undefined;
+    this.#client?.dialer?.cancel();
     this.#timer?.clear();
     super._destroy(error, callback);
     if (this._server === null) return;

@@ -1,0 +1,122 @@
+'use strict';
+// The package as its users meet it: types, module systems, bundlers, examples and docs.
+
+const assert = require('node:assert/strict');
+const { execFile } = require('node:child_process');
+const fs = require('node:fs');
+const os = require('node:os');
+const path = require('node:path');
+const { after, test } = require('node:test');
+const { promisify } = require('node:util');
+
+const { denyIoUring, root } = require('./support/child');
+
+// A project that has the package and its own dependencies installed.
+const project = fs.mkdtempSync(path.join(os.tmpdir(), 'ferrings-consumer-'));
+after(() => fs.rmSync(project, { recursive: true }));
+fs.mkdirSync(path.join(project, 'node_modules'));
+fs.symlinkSync(root, path.join(project, 'node_modules', 'ferrings'));
+for (const name of ['@types', 'express']) {
+  fs.symlinkSync(path.join(root, 'node_modules', name), path.join(project, 'node_modules', name));
+}
+
+async function output([command, ...words], { cwd = project, env } = {}) {
+  const options = { cwd, env: { ...process.env, ...env }, timeout: 120_000 };
+  try {
+    return (await promisify(execFile)(command, words, options)).stdout;
+  } catch (error) {
+    throw new Error(`${error.message}\n${error.stdout}`);
+  }
+}
+
+const node = (file, options) => output([process.execPath, file], options);
+const onRingOnly = { env: { FERRINGS_FALLBACK: '0' } };
+
+test('a TypeScript program compiles and runs under both module systems', async () => {
+  const files = ['program.cts', 'program.mts'];
+  for (const file of files) {
+    fs.copyFileSync(path.join(__dirname, 'consumer', 'program.ts'), path.join(project, file));
+  }
+  const tsc = [process.execPath, require.resolve('typescript/bin/tsc')];
+  await output([...tsc, '--strict', '--module', 'node16', '--types', 'node', ...files]);
+  for (const file of ['program.cjs', 'program.mjs']) {
+    assert.equal(await node(file), '1 OK 4 io_uring true 7\n');
+  }
+});
+
+test('every entry point has the same names for require and import', async () => {
+  const { exports } = require('ferrings/package.json');
+  for (const [entry, target] of Object.entries(exports)) {
+    if (typeof target === 'string') continue;
+    const name = entry.replace('.', 'ferrings');
+    const [required, imported] = [require(name), await import(name)];
+    const builtin = ['net', 'tls', 'http', 'https', 'fs'].includes(entry.slice(2));
+    // What a drop-in only passes on from a newer Node is reached through its default export.
+    const passedOn = builtin ? require(`node:${entry.slice(2)}`) : {};
+    const own = Object.keys(required).filter((key) => key !== 'default' && !(key in passedOn));
+    for (const key of own) assert.equal(imported[key], required[key], `${name}: ${key}`);
+    assert.equal(imported.default, required);
+    assert.ok(fs.existsSync(path.join(root, target.types)));
+  }
+});
+
+test('a bundle finds the installed addon, and elsewhere says what is missing', async (t) => {
+  const elsewhere = fs.mkdtempSync(path.join(os.tmpdir(), 'ferrings-bundle-'));
+  t.after(() => fs.rmSync(elsewhere, { recursive: true }));
+  for (const [folder, expected] of [
+    [project, /Backend: io_uring/],
+    [
+      elsewhere,
+      /Reply: hello, io_uring\nBackend: node\n.*ferrings.node is not in.*FERRINGS_NATIVE_DIR/,
+    ],
+  ]) {
+    const outfile = path.join(folder, 'deep', 'down', 'bundle.cjs');
+    const entryPoints = [path.join(root, 'node', 'examples', 'echo.js')];
+    await require('esbuild').build({ entryPoints, outfile, bundle: true, platform: 'node' });
+    assert.match(await node(outfile), expected);
+  }
+});
+
+const EXAMPLES = {
+  'batches.js': /^SHOUT\n$/,
+  'echo.js':
+    /^Reply: hello, io_uring\nBackend: io_uring\nFast paths: multishotAccept, multishotRecv/,
+  'express.mjs': /^hello from Express on io_uring\n$/,
+  'proxy.mjs': /^through the proxy\n$/,
+};
+
+for (const name of fs.readdirSync(path.join(root, 'node', 'examples'))) {
+  test(`the example ${name} runs`, async () => {
+    assert.match(await node(path.join(root, 'node', 'examples', name), onRingOnly), EXAMPLES[name]);
+  });
+}
+
+// Servers in the docs use fixed ports and run for ever, so each gets a network of its own, and is
+// asked once for an answer on port 8080.
+for (const page of ['README.md', 'docs/api.md', 'docs/migrating.md']) {
+  const programs = [
+    ...fs.readFileSync(path.join(root, page), 'utf8').matchAll(/```js\n(.*?)```/gs),
+  ];
+  programs.forEach(([, source], index) => {
+    test(`example ${index + 1} of ${page} runs`, async () => {
+      const file = path.join(project, `example.${/^import /m.test(source) ? 'mjs' : 'cjs'}`);
+      const check = `
+        import('node:net').then(({ connect }) => setTimeout(() => {
+          const client = connect(8080, '127.0.0.1');
+          client.write('GET / HTTP/1.1\\r\\nHost: localhost\\r\\n\\r\\n');
+          client.on('data', () => process.exit(console.log('answered')));
+        }, 100));`;
+      fs.writeFileSync(file, source + check);
+      const isolated = ['unshare', '-rn', 'sh', '-c', 'ip link set lo up && exec "$@"', 'sh'];
+      assert.match(await output([...isolated, process.execPath, file], onRingOnly), /answered\n$/);
+    });
+  });
+}
+
+for (const action of ['EPERM', 'kill']) {
+  test(`the quickstart explains a filter that answers ${action}, and still echoes`, async () => {
+    const command = [denyIoUring, 'setup', action, path.join(root, 'ci', 'quickstart')];
+    const printed = await output(command, { env: { UV_USE_IO_URING: '0' } });
+    assert.match(printed, /seccomp[^]*Reply: hello, io_uring\nBackend: node/);
+  });
+}

@@ -149,6 +149,7 @@ class Connection final : public Handle, private ReceiveSource::Sink {
   Phase phase_ = Phase::opening;
   Reading reading_ = Reading::idle;
   Writing writing_ = Writing::open;
+  uint8_t idle_reprieves_ = 0;
   bool paused_;
   bool draining_ = false;  // Whether a closing connection reads again.
   bool end_reported_ = false;

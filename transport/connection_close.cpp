@@ -148,6 +148,9 @@ void Connection::report_close() {
 
 void Connection::finish() {
   if (socket_) loop().close_descriptor(socket_.release());
+  if (reason_.cause == CloseReason::Cause::requested && buffered_bytes() > 0) {
+    reason_.cause = CloseReason::Cause::abandoned;
+  }
   sender_.outbox().discard();
   report_close();
   group_.remove(*this);

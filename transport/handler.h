@@ -10,10 +10,11 @@ class Connection;
 
 // Why a connection closed.
 struct CloseReason {
-  enum class Cause : uint8_t { requested, idle, connect, read, write, shutdown };
+  // `abandoned` is a requested close that left bytes unsent.
+  enum class Cause : uint8_t { requested, idle, connect, read, write, shutdown, abandoned };
 
   Cause cause = Cause::requested;
-  int error = 0;  // An errno for the last four causes.
+  int error = 0;  // An errno, if the cause is a system call.
 };
 
 // Memory that bulk traffic is received into, for a handler that would otherwise copy it.

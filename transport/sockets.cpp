@@ -11,7 +11,7 @@ namespace {
 
 // When a process is killed, its accept request keeps its port until the kernel has torn down the
 // ring, some milliseconds after the process is gone. A restart must not fail for that.
-constexpr std::chrono::milliseconds kOrphanedPortWait{100};
+constexpr std::chrono::milliseconds kOrphanedPortWait{50};
 
 struct Setting {
   bool wanted;

@@ -12,7 +12,7 @@ Result<> bind_socket(int fd, const SocketAddress& address);
 
 // Applies what accepted sockets inherit to a bound socket, and listens.
 Result<> start_listening(int fd, int family, const ListenOptions& options);
-// A busy port is tried again for 100 ms before it is an error.
+// A busy port is tried again for 50 ms before it is an error.
 Result<Fd> open_listening_socket(const SocketAddress& address, const ListenOptions& options);
 
 }  // namespace ferrings

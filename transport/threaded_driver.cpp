@@ -44,8 +44,8 @@ Result<std::unique_ptr<ThreadedDriver>> ThreadedDriver::start(const Plan& plan) 
   if (!wake_up) return errno_failure("eventfd");
   auto driver = std::make_unique<ThreadedDriver>(std::move(wake_up));
 
-  // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): the thread takes it over.
   std::promise<Result<>> promise;
+  // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): the thread takes the promise over.
   auto started = promise.get_future();
   auto body = [&plan, self = driver.get(), promise = std::move(promise)]() mutable {
     prepare_thread();

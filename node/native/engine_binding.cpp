@@ -146,8 +146,14 @@ Napi::Value EngineBinding::listen(Info info) {
 void EngineBinding::finish(Info info) {
   with_endpoint(info[0], [](Bridge& bridge, Server& server) {
     server.finish();
-    // So that idle peers see the end even if JavaScript now blocks.
-    bridge.loop().turn(KernelQueue::Wait::no);
+    // JavaScript may block next, so send for as long as peers keep reading. One that does not may
+    // be waiting for this very thread, and gets the rest of the grace in the background.
+    const Counters& counters = server.group().counters();
+    const auto closed = [&counters] { return counters.active_connections() == 0; };
+    for (uint64_t sent = UINT64_MAX; sent != counters.bytes_sent;) {
+      sent = counters.bytes_sent;
+      if (bridge.loop().run_until(closed, std::chrono::milliseconds(10))) break;
+    }
   });
 }
 

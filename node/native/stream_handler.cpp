@@ -71,6 +71,9 @@ void StreamHandler::on_close(Connection& connection, CloseReason reason) {
   const uint32_t channel = Bridge::channel_of(connection);
   bridge_.report_sent(channel);
   bridge_.channel(channel).connection = nullptr;
+  if (bridge_.channel(channel).refused && reason.cause == CloseReason::Cause::requested) {
+    reason.cause = CloseReason::Cause::abandoned;
+  }
   bridge_.sink().emit(Event::closed, channel, static_cast<uint32_t>(reason.cause),
                       static_cast<uint32_t>(reason.error));
 }

@@ -117,7 +117,6 @@ ListenOptions read_listen_options(const Napi::Object& object) {
   return {.backlog = integer(object, "backlog"),
           .no_delay = flag(object, "tcpNoDelay"),
           .reuse_port = flag(object, "reusePort"),
-          .ipv6_only = flag(object, "ipv6Only"),
           .defer_accept_seconds = integer(object, "tcpDeferAcceptSeconds"),
           .receive_buffer_bytes = integer(object, "socketRecvBufferSize"),
           .send_buffer_bytes = integer(object, "socketSendBufferSize")};

@@ -6,7 +6,7 @@ import { callable } from './drop-in/callable';
 import { type RingServer, type RingServerOptions, serveOnRing } from './drop-in/ring-server';
 import type { ServerInfo } from './server-info';
 import { checkBlockList } from './socket/arguments';
-import { readConnectArguments, Socket as RingSocket } from './socket/socket';
+import { readConnectArguments, rebaseOnNodeSocket, Socket as RingSocket } from './socket/socket';
 
 export * from 'node:net';
 // Named again, since an ES module can import only the names that it can see in this file.
@@ -29,6 +29,13 @@ export interface ServerOpts extends net.ServerOpts, RingServerOptions {
 
 type Listener = (socket: Socket) => void;
 
+function adapt(server: net.Server, options: unknown): void {
+  // Node 20 does not know server option.
+  const blockList = (options as ServerOpts | null | undefined)?.blockList;
+  if (blockList) Object.assign(server, { blockList: checkBlockList(blockList) });
+  serveOnRing(server, options);
+}
+
 class RingNetServer extends net.Server implements RingServer {
   declare info: () => ServerInfo | null;
   declare fallbackReason: string | undefined;
@@ -37,17 +44,21 @@ class RingNetServer extends net.Server implements RingServer {
   constructor(options?: ServerOpts, listener?: Listener);
   constructor(options?: ServerOpts | Listener, listener?: Listener) {
     super(options as net.ServerOpts, listener as (socket: net.Socket) => void);
-    // Node 20 does not know this option.
-    const blockList = typeof options === 'object' ? options?.blockList : undefined;
-    if (blockList) Object.assign(this, { blockList: checkBlockList(blockList) });
-    serveOnRing(this, options);
+    adapt(this, options);
   }
 }
 
 export type Server = RingNetServer;
-export const Server = callable(RingNetServer);
+export const Server = callable(RingNetServer, net.Server, (server, list) => {
+  Reflect.apply(net.Server, server, list);
+  adapt(server, list[0]);
+});
 export type Socket = RingSocket;
-export const Socket = callable(RingSocket);
+export const Socket = callable(RingSocket, net.Socket, (socket, list) => {
+  // Our class cannot run on an object that exists already, so such a subclass is node:net's.
+  rebaseOnNodeSocket(Object.getPrototypeOf(socket) as object);
+  Reflect.apply(net.Socket, socket, list);
+});
 export const Stream = Socket;
 
 export function createServer(listener?: Listener): Server;

@@ -40,7 +40,8 @@ function dataTests(serve) {
   test('serves 200 clients from four buffers of 1 KiB', async (t) => {
     const { port, server } = await serve(t, { bufferCount: 4, bufferSize: KiB }, echo);
     await times(scaled(200), (index) => assertEcho(port, 32 * KiB, index * 4099));
-    assert.ok(server.info().recvBufferStarvations > 0);
+    // Single receives may happen never to outnumber the buffers.
+    assert.ok(server.info().recvBufferStarvations > 0 || !server.info().multishotRecv);
   });
 
   test('calls back once and in order for writes to a slow reader', async (t) => {

@@ -5,6 +5,7 @@ const assert = require('node:assert/strict');
 const { once } = require('node:events');
 const { text } = require('node:stream/consumers');
 const { describe, test } = require('node:test');
+const { setTimeout: sleep } = require('node:timers/promises');
 
 const ferrings = require('ferrings');
 const traffic = require('./support/traffic');
@@ -136,6 +137,49 @@ function facadeTests({ ioThread = false, backend = 'io_uring' }) {
       connection.on('data', () => setTimeout(() => connection.write('late'), 100));
     });
     assert.equal(await text((await connect(port, { allowHalfOpen: true })).end('?')), 'late');
+  });
+
+  test('waits for the reply to a second request, when the first has had one', async (t) => {
+    const { port } = serve(t, {}, (connection) => {
+      connection.on(
+        'data',
+        (chunk) =>
+          `${chunk}` === '2' &&
+          connection.write('1', () => setTimeout(() => connection.write('2'), 100)),
+      );
+    });
+    const client = await connect(port, { allowHalfOpen: true });
+    client.write('1');
+    await sleep(200);
+    client.write('2');
+    await once(client, 'readable');
+    assert.equal(await text(client.end()), '12');
+  });
+
+  test('a write after end() is refused, and does not cut the end short', async (t) => {
+    const results = [];
+    const { port } = serve(t, {}, (connection) => {
+      connection.end(pattern(0, 16 * MiB));
+      results.push(connection.write('late', ({ code }) => results.push(code)));
+    });
+    assert.equal(await receiveAll(await connect(port)), 16 * MiB);
+    assert.deepEqual(results, [false, 'ERR_STREAM_WRITE_AFTER_END']);
+  });
+
+  test('a listener that is added to the server late gets the waiting data', async (t) => {
+    const { server } = serve(t, {});
+    const [client] = await withClients(server, 1);
+    client.write('early');
+    await until(() => server.info().bytesReceived === 5);
+    assert.equal(String((await once(server, 'data'))[1]), 'early');
+    client.destroy();
+  });
+
+  const skip = backend === 'node' && 'node:net does not tell of a FIN behind unread data';
+  test('closes after the FIN even if the program never reads', { skip }, async (t) => {
+    const { server, port } = serve(t, {});
+    (await connect(port)).end('unread').resume();
+    await once(server, 'connectionClose');
   });
 
   test('closes connections whose input nobody reads, and survives a reset', async (t) => {

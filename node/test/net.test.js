@@ -12,6 +12,7 @@ const path = require('node:path');
 const { text } = require('node:stream/consumers');
 const { describe, test } = require('node:test');
 const { setTimeout: sleep } = require('node:timers/promises');
+const { inherits } = require('node:util');
 
 const ringNet = require('ferrings/net');
 const { serve } = require('./support/child');
@@ -132,6 +133,33 @@ function serverTests(net) {
     await assert.rejects(once(net.connect(file), 'connect'), { code: 'ENOENT', address: file });
   });
 
+  test('frees its port at close, 200 times', async (t) => {
+    const server = net.createServer();
+    const port = await listen(t, server);
+    for (let round = 0; round < 200; round++) {
+      const other = nodeNet.createServer();
+      server.close();
+      await once(other.listen(port, HOST), 'listening');
+      other.close();
+      await once(server.listen(port, HOST), 'listening');
+    }
+  });
+
+  test('can be sent to a child process', async (t) => {
+    const server = net.createServer();
+    const port = await listen(t, server);
+    const child = serve(t, () => {
+      process.on('message', (_, received) => {
+        received.on('connection', (socket) => socket.end('child'));
+        process.send('serving');
+      });
+    });
+    child.send('server', server);
+    await child.next();
+    server.close();
+    assert.equal(await text(await traffic.connect(port)), 'child');
+  });
+
   test('publishes both ends to the diagnostics channels', async (t) => {
     const published = {};
     for (const side of ['server', 'client']) {
@@ -197,11 +225,34 @@ function socketTests(net) {
   test('delivers what was written just before destroy()', async (t) => {
     const { client, socket } = await pair(t);
     socket.write('a');
-    const calledBack = new Promise((resolve) => socket.write('b', resolve));
-    socket.write('c');
+    const write = (chunk) => new Promise((resolve) => socket.write(chunk, resolve));
+    const calledBack = Promise.all([write('b'), write('c')]);
     socket.destroy();
     assert.equal(await text(client), 'abc');
-    assert.ifError(await calledBack);
+    (await calledBack).forEach(assert.ifError);
+  });
+
+  test("calls a write back in its writer's context", async (t) => {
+    const { socket } = await pair(t);
+    const storage = new AsyncLocalStorage();
+    const storeAtCallback = (store) =>
+      new Promise((resolve) =>
+        storage.run(store, () => socket.write('x', () => resolve(storage.getStore()))),
+      );
+    assert.deepEqual(await Promise.all([storeAtCallback('a'), storeAtCallback('b')]), ['a', 'b']);
+  });
+
+  test('can be subclassed with util.inherits', async (t) => {
+    const subclassOf = (Base) => {
+      function Subclass(...list) {
+        Base.call(this, ...list);
+      }
+      inherits(Subclass, Base);
+      return Subclass;
+    };
+    const port = await listen(t, new (subclassOf(net.Server))(echo));
+    const client = new (subclassOf(net.Socket))().connect(port, HOST);
+    assert.equal(await text(client.end('inherited')), 'inherited');
   });
 
   test('refuses writes once ended, destroyed or never connected', async (t) => {

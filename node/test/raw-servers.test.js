@@ -112,6 +112,13 @@ function rawTests(ioThread) {
     );
   });
 
+  test('sends a list of half a million entries', async (t) => {
+    const entry = (_, index) => ({ connectionId: 1, data: pattern(index * 16, 16) });
+    const sendAll = (server) =>
+      assert.ok(server.sendBatchAndClose(Array.from({ length: 500_000 }, entry)));
+    assert.equal(await receiveAll(await connect(serve(t, {}, { connect: sendAll }).port)), 8e6);
+  });
+
   test('pause() stops data events and the sender, until resume()', async (t) => {
     let count = 0;
     const { port, server, types } = serve(

@@ -152,6 +152,13 @@ for (const [name, module] of [
       await until(() => (server.closeIdleConnections(), client.destroyed));
     });
 
+    test('answers every pipelined request of a client that has half-closed', async (t) => {
+      const client = await connect(await listen(t, module.createServer(hello)), {
+        allowHalfOpen: true,
+      });
+      assert.equal((await text(client.end(REQUEST.repeat(5)))).match(/hello/g).length, 5);
+    });
+
     test('closes a connection after keepAliveTimeout', async (t) => {
       const client = await connect(
         await listen(t, module.createServer({ keepAliveTimeout: 20 }, hello)),

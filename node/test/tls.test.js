@@ -5,6 +5,7 @@ const { once } = require('node:events');
 const nodeHttps = require('node:https');
 const { text } = require('node:stream/consumers');
 const { describe, test } = require('node:test');
+const { setTimeout: sleep } = require('node:timers/promises');
 const nodeTls = require('node:tls');
 
 const ferrings = require('ferrings');
@@ -41,6 +42,30 @@ function tlsTests(createServer) {
     const { remoteAddress, remotePort, localPort } = socket.setNoDelay().setKeepAlive(true);
     assert.deepEqual([remoteAddress, remotePort, localPort], [HOST, client.localPort, port]);
     assert.equal(await traffic.receiveAll(client.end(pattern(0, 4 * MiB))), 4 * MiB);
+  });
+
+  test('loses nothing in either direction when the peer half-closes', async (t) => {
+    const { server, port } = await serve(t, { allowHalfOpen: true }, ignore);
+    const [[socket], client] = await Promise.all([
+      once(server, 'secureConnection'),
+      connect(t, port),
+    ]);
+    client.end(pattern(0, MiB));
+    assert.equal(await traffic.receiveAll(socket, 0, 2), MiB);
+    socket.end(pattern(0, 8 * MiB));
+    assert.equal(await traffic.receiveAll(client), 8 * MiB);
+  });
+
+  test('gives a slow reader everything that came before the FIN', async (t) => {
+    const { server, port } = await serve(t, {}, ignore);
+    const [[socket], client] = await Promise.all([
+      once(server, 'secureConnection'),
+      connect(t, port),
+    ]);
+    await once(client.end(pattern(0, 100_000)), 'finish');
+    await sleep(100);
+    assert.equal(await traffic.receiveAll(socket, 0, 2), 100_000);
+    await traffic.until(() => client.resume().destroyed && socket.destroyed);
   });
 
   test('verifies client certificates', async (t) => {
@@ -129,4 +154,21 @@ test('ferrings/https is a real https.Server on the ring', async (t) => {
   assert.ok(server instanceof nodeHttps.Server && tls.createServer() instanceof nodeTls.Server);
   const request = https.get({ host: HOST, port: await listen(t, server), ca, agent: false });
   assert.equal(await text((await once(request, 'response'))[0]), `${HOST} true`);
+});
+
+test('a TLS client runs over a socket of ferrings/net', async (t) => {
+  const server = nodeTls.createServer(identity, (socket) => socket.end(pattern(0, MiB)));
+  const socket = require('ferrings/net').connect(await listen(t, server), HOST);
+  const client = await connect(t, undefined, { socket, servername: 'localhost' });
+  assert.equal(await traffic.receiveAll(client, 0, 2), MiB);
+  await traffic.until(() => socket.destroyed);
+});
+
+test("a default that is assigned on a drop-in reaches Node's module", async (t) => {
+  const before = tls.DEFAULT_MIN_VERSION;
+  t.after(() => (tls.DEFAULT_MIN_VERSION = before));
+  tls.DEFAULT_MIN_VERSION = 'TLSv1.3';
+  const port = await listen(t, tls.createServer(identity));
+  const old = { minVersion: 'TLSv1.2', maxVersion: 'TLSv1.2' };
+  await assert.rejects(connect(t, port, old), /protocol version/i);
 });

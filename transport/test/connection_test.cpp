@@ -123,6 +123,7 @@ TEST(Connection, DestroySendsWhatTheSocketTakesAtOnce) {
   story.connection->destroy();
   rig.run();
   EXPECT_EQ(story.socket->wire, "last");
+  EXPECT_EQ(story.reason.cause, CloseReason::Cause::abandoned);
   EXPECT_TRUE(story.socket->closed);
 }
 
@@ -162,6 +163,18 @@ TEST(Connection, IdleTimeoutSparesAPendingSend) {
   EXPECT_EQ(idle.reason.cause, CloseReason::Cause::idle);
   EXPECT_EQ(sending.closes, 0);
   EXPECT_EQ(rig.group.counters().idle_timeouts, 1U);
+}
+
+TEST(Connection, IsNotIdleWhileItsDataWaitsAmongUnreapedCompletions) {
+  ScriptedLoop rig(fast_plan({.buffer_count = 4096, .buffer_size = 8, .idle_timeout = 100ms}));
+  for (int i = 0; i < 2100; ++i) rig.accept();  // More than one dispatch reaps.
+  for (Story& story : rig.recorder->stories) story.socket->incoming = "busy";
+  rig.loop.submit();
+  rig.kernel.advance(1s);
+  rig.run();
+  EXPECT_EQ(rig.group.counters().idle_timeouts, 0U);
+  rig.run(1s);
+  EXPECT_EQ(rig.group.counters().idle_timeouts, 2100U);
 }
 
 TEST(ConnectionGroup, FinishResetsWhatItCouldNotSendInTime) {

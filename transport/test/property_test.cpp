@@ -171,9 +171,9 @@ class Scenario {
     if (story.ends > 0) {
       EXPECT_EQ(story.received.size(), party.peer_sent.size());
     }
-    if (party.destroyed || story.reason.error != 0) return;
+    if (story.reason.cause != CloseReason::Cause::requested) return;
     EXPECT_EQ(socket.wire.size(), party.written.size());
-    EXPECT_TRUE(party.closed_gracefully || story.ends == 1);
+    EXPECT_TRUE(party.closed_gracefully || party.destroyed || story.ends == 1);
   }
 
   std::mt19937 random_;

@@ -1,7 +1,8 @@
 import { EventEmitter } from 'node:events';
-import type net from 'node:net';
+import net from 'node:net';
 
 import type { Channel } from '../engine/channel';
+import { withCode } from '../errors';
 import { giveSendFile } from '../files/send-to-socket';
 import { type AcceptedOptions, Socket } from '../socket/socket';
 import { REPLY_GRACE_MS } from './listen';
@@ -15,8 +16,8 @@ export interface Roster {
 
 /** What a facade connection has beyond a socket. */
 export class Membership {
-  /** The socket's bytesWritten when data last came, or -1 before any has. */
-  writtenAtData = -1;
+  /** Chunks received, less the writes that followed them. */
+  unanswered = 0;
   grace: NodeJS.Timeout | undefined;
 
   constructor(
@@ -36,7 +37,8 @@ function endAfterReply(connection: IoUringTcpConnection): void {
     if (connection.writableNeedDrain) member.grace?.refresh();
     else connection.end();
   };
-  if (member.writtenAtData === connection.bytesWritten || connection.writableNeedDrain) {
+  if (member.unanswered > 0 || connection.writableNeedDrain) {
+    clearTimeout(member.grace);
     member.grace = setTimeout(endUnlessSending, REPLY_GRACE_MS);
   } else {
     process.nextTick(() => connection.end());
@@ -53,7 +55,7 @@ function emitWithTwin(
   if (member === undefined) return EventEmitter.prototype.emit.call(this, event, ...list);
   switch (event) {
     case 'data': {
-      member.writtenAtData = this.bytesWritten;
+      member.unanswered++;
       const heard = EventEmitter.prototype.emit.call(this, event, list[0]);
       return member.roster.server.emit('data', this, list[0]) || heard;
     }
@@ -81,6 +83,28 @@ function emitWithTwin(
   return EventEmitter.prototype.emit.call(this, event, ...list);
 }
 
+/**
+ * Counts replies, and guards the end. A stream answers a write after its end by destroying itself, and with it what the end is still
+ * sending. Without a listener nobody would hear of that, so such a write is only refused.
+ */
+function facadeWrite(write: (...list: unknown[]) => boolean): (...list: unknown[]) => boolean {
+  return function (this: IoUringTcpConnection, chunk, encoding, callback) {
+    if (!this.writableEnded || this.listenerCount('error') > 0) {
+      const member = this[membership];
+      if (member.unanswered > 0) member.unanswered--;
+      return write.call(this, chunk, encoding, callback);
+    }
+    const report = [encoding, callback].find((each) => typeof each === 'function');
+    const error = withCode(new Error('write after end'), 'ERR_STREAM_WRITE_AFTER_END');
+    if (report) process.nextTick(report, error);
+    return false;
+  };
+}
+
+const writeOf = (prototype: object): ((...list: unknown[]) => boolean) =>
+  Reflect.get(prototype, 'write') as (...list: unknown[]) => boolean;
+const writeToNodeSocket = facadeWrite(writeOf(net.Socket.prototype));
+
 /** A connection of createTcpServer: a Socket with an id, whose events its server repeats. */
 export class IoUringTcpConnection extends Socket {
   /** @internal */
@@ -98,6 +122,7 @@ export class IoUringTcpConnection extends Socket {
     return Object.defineProperties(giveSendFile(socket), {
       [membership]: { value: member },
       id: { value: member.id, enumerable: true },
+      write: { value: writeToNodeSocket, writable: true, configurable: true },
       emit: { value: emitWithTwin, writable: true, configurable: true },
     }) as unknown as IoUringTcpConnection;
   }
@@ -111,7 +136,17 @@ export class IoUringTcpConnection extends Socket {
     return this[membership].id;
   }
 
+  /** @internal A stream ends only once it is read, and a program that only sends never reads. */
+  override onEnd(): void {
+    super.onEnd();
+    const member = this[membership];
+    if (this.readableFlowing !== null || this.readableLength === 0 || member.roster.allowHalfOpen)
+      return;
+    member.grace = setTimeout(() => this.readableFlowing === null && this.resume(), REPLY_GRACE_MS);
+  }
+
   static {
+    this.prototype.write = facadeWrite(writeOf(Socket.prototype));
     this.prototype.emit = emitWithTwin;
   }
 }

@@ -1,25 +1,13 @@
 import { spawnSync } from 'node:child_process';
 import net from 'node:net';
 
+import { bindHandle, FLAG_REUSE_PORT, type NodeHandle } from '../drop-in/node-handle';
 import { listenError } from '../errors';
 import { NodeTraffic } from '../fallback';
 import type { Settings } from '../options';
 import { type Activity, type ServerInfo, serverInfo } from '../server-info';
 import { hostNotFound } from './listen';
 
-interface TcpHandle {
-  listen(backlog: number): number;
-  close(): void;
-}
-type CreateHandle = (
-  address: string,
-  port: number,
-  family: number,
-  fd: undefined,
-  flags: number,
-) => TcpHandle | number;
-
-const FLAG_REUSE_PORT = 2;
 const ENOTSUP = -95;
 const LOOKUP_TIMEOUT_MS = 30_000;
 
@@ -46,11 +34,10 @@ function supportsReusePort(): boolean {
 }
 
 /** net.Server reports a busy port only on a later tick. Its handle says so at once. */
-function listeningHandle({ host, port, backlog, reusePort }: Settings): TcpHandle {
+function listeningHandle({ host, port, backlog, reusePort }: Settings): NodeHandle {
   if (reusePort && !supportsReusePort()) throw listenError(ENOTSUP, host, port);
   const address = resolveNow(host);
-  const create = (net as unknown as { _createServerHandle: CreateHandle })._createServerHandle;
-  const handle = create(
+  const handle = bindHandle(
     address,
     port,
     net.isIP(address),

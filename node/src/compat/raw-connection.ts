@@ -37,7 +37,8 @@ export class RawConnection implements ChannelOwner {
   #watchedMessages = 0;
   #refused = false;
   #paused = false;
-  #unanswered = false;
+  /** Data events, less the sends that followed them. */
+  #unanswered = 0;
   /** Received while paused. Null is the end. */
   #held: (Buffer | null)[] | undefined;
   #grace: NodeJS.Timeout | undefined;
@@ -81,7 +82,7 @@ export class RawConnection implements ChannelOwner {
     const { channel } = this;
     if (channel.closing) return;
     channel.write(channel.copies(data) ? data : Buffer.from(data));
-    this.#unanswered = false;
+    if (this.#unanswered > 0) this.#unanswered--;
     this.#waitingMessages++;
     if (!last) this.#watch();
   }
@@ -139,7 +140,7 @@ export class RawConnection implements ChannelOwner {
   #deliver(chunk: Buffer | null): void {
     if (this.channel.closing) return;
     if (chunk !== null) {
-      this.#unanswered = true;
+      this.#unanswered++;
       this.host.emit({ eventType: 'data', connectionId: this.id, data: chunk });
     } else if (this.host.settings.allowHalfOpen) {
       this.host.emit({ eventType: 'end', connectionId: this.id });
@@ -150,7 +151,7 @@ export class RawConnection implements ChannelOwner {
 
   #closeAfterReply(): void {
     if (this.channel.closing) return;
-    if (this.#unanswered || this.#refused) {
+    if (this.#unanswered > 0 || this.#refused) {
       this.#grace = setTimeout(() => this.#closeUnlessSending(), REPLY_GRACE_MS);
     } else {
       this.close();

@@ -15,6 +15,17 @@ export interface TcpSend {
 
 const LARGEST_ID = 0xffff_ffff;
 
+/** A longer list is joined into one message for each connection, which bounds the native outbox. */
+const LONGEST_LIST = 1024;
+
+function joined(sends: readonly TcpSend[]): TcpSend[] {
+  const pieces = new Map<number, Uint8Array[]>();
+  for (const { connectionId, data } of sends) {
+    if (pieces.get(connectionId)?.push(data) === undefined) pieces.set(connectionId, [data]);
+  }
+  return [...pieces].map(([connectionId, list]) => ({ connectionId, data: Buffer.concat(list) }));
+}
+
 function checkId(id: number): void {
   if (id >>> 0 === id) return;
   throw invalidArgument(`A connection id is an integer from 0 to ${LARGEST_ID}, not ${show(id)}`);
@@ -230,8 +241,9 @@ export class UringTcpServer {
       for (const connection of full.length > 0 ? full : counts.keys()) connection.expectDrain();
       return false;
     }
-    for (const { connectionId, data } of sends)
+    for (const { connectionId, data } of sends.length > LONGEST_LIST ? joined(sends) : sends) {
       run.connections.get(connectionId)?.send(data, close);
+    }
     if (close) for (const connection of counts.keys()) connection.close();
     return true;
   }

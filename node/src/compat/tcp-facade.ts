@@ -46,6 +46,10 @@ export class IoUringTcpTransportServer extends TransportServer<IoUringTcpConnect
     checkListener(onConnection, 'The connection listener');
     super(options);
     if (onConnection) this.on('connection', onConnection);
+    this.on('newListener', (event) => {
+      if (event !== 'data') return;
+      for (const each of this.connections()) if (each.readableFlowing === null) each.resume();
+    });
   }
 
   connections(): IoUringTcpConnection[] {

@@ -1,4 +1,26 @@
-/** Node's constructors also work without `new`, and programs use that. */
-export function callable<Class extends new (...list: never[]) => object>(target: Class): Class {
-  return new Proxy(target, { apply: (_target, _self, list: never[]) => new target(...list) });
+type Constructor = new (...list: never[]) => object;
+
+/**
+ * Gives a class the manners of Node's constructors, which are plain functions. Without `new` it
+ * still constructs. Called on an instance, as by a subclass made with util.inherits, it runs
+ * `initialise`. And instances of Node's class `base` count as its own, since a drop-in also hands
+ * those out: an http.Server is a net.Server, and a TLS socket a net.Socket.
+ */
+export function callable<Class extends Constructor>(
+  target: Class,
+  base: Constructor,
+  initialise: (self: InstanceType<Class>, list: unknown[]) => void,
+): Class {
+  const descendsFrom = (ancestor: Constructor, value: unknown): boolean =>
+    Function.prototype[Symbol.hasInstance].call(ancestor, value);
+  Object.defineProperty(target, Symbol.hasInstance, {
+    value(this: Constructor, value: unknown) {
+      const isTarget = this.prototype === target.prototype;
+      return descendsFrom(this, value) || (isTarget && descendsFrom(base, value));
+    },
+  });
+  return new Proxy(target, {
+    apply: (_target, self: InstanceType<Class>, list: never[]) =>
+      descendsFrom(target, self) ? initialise(self, list) : new target(...list),
+  });
 }

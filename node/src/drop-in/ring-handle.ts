@@ -1,26 +1,12 @@
 import diagnostics from 'node:diagnostics_channel';
-import { chmodSync, closeSync, rmSync, statSync } from 'node:fs';
 import type net from 'node:net';
-import { resolve } from 'node:path';
 
-import type { BoundAddress, NativeListenOptions } from '../engine/binding';
 import type { Channel } from '../engine/channel';
 import type { Endpoint, EndpointOwner } from '../engine/endpoint';
 import { Command, type HandlerKind } from '../engine/protocol';
 import type { SystemError } from '../errors';
 import { AcceptedOptions, type CountingServer, Socket } from '../socket/socket';
-
-/** A listening handle, as net.Server uses one. node:cluster also passes objects of its own. */
-interface Handle {
-  fd?: number;
-  listen(backlog: number): number;
-  close(callback?: () => void): void;
-  ref(): void;
-  unref(): void;
-  getsockname?(out: object): number;
-  fchmod?(mode: number): number;
-  onconnection?(error: number, client: Handle): void;
-}
+import type { NodeHandle } from './node-handle';
 
 export type ListenArguments = [
   address: string | null,
@@ -33,7 +19,7 @@ export type ListenArguments = [
 
 /** The parts of net.Server that we stand on. They have been the same since Node 0.10. */
 export interface NodeServer extends net.Server, CountingServer {
-  _handle: Handle | null;
+  _handle: NodeHandle | null;
   _listen2: (...list: ListenArguments) => void;
   allowHalfOpen: boolean;
   pauseOnConnect: boolean;
@@ -52,95 +38,73 @@ export interface Protocol {
   accept(channel: Channel, inheritsNoDelay: boolean): void;
 }
 
-const READABLE = 1;
-const WRITABLE = 2;
-const EACCES = -13;
-
 const serverSockets = diagnostics.channel('net.server.socket');
 
-/** One period of listening on the ring. To net.Server it is the listening handle. */
-export class RingHandle implements Handle, EndpointOwner {
+/**
+ * One period of listening on the ring. Node's own handle stays the server's, so that it can still be
+ * named, shared and sent to another process, but libuv never accepts from it.
+ */
+export class RingHandle implements EndpointOwner {
   readonly endpoint: Endpoint;
-  declare getsockname?: (out: object) => number;
   /** Connections that the server turned away after the ring had accepted them. */
   dropped = 0;
 
   readonly #socketOptions: AcceptedOptions;
-  #ownPath: string | undefined;
-  #ownFd: number | undefined;
 
   constructor(
     private readonly server: NodeServer,
     open: (owner: EndpointOwner) => Endpoint,
-    /** A handle that the program or node:cluster gave the server. */
-    private readonly given: Handle | null,
+    readonly handle: NodeHandle,
     private readonly protocol?: Protocol,
   ) {
-    this.endpoint = open(this);
-    protocol?.prepare(this.endpoint);
     const { allowHalfOpen, highWaterMark, noDelay } = server;
     this.#socketOptions = new AcceptedOptions(
       { allowHalfOpen, highWaterMark },
       noDelay && !this.fed,
     );
-  }
+    const endpoint = (this.endpoint = open(this));
+    protocol?.prepare(endpoint);
 
-  /** Whether node:cluster's primary accepts, and passes connections on through the given handle. */
-  get fed(): boolean {
-    return this.given !== null && this.given.fd === undefined;
-  }
-
-  bind([address, port, addressType, , fd]: ListenArguments, options: NativeListenOptions): void {
-    const { endpoint, given } = this;
-    let bound: BoundAddress;
-    if (given !== null && this.fed) {
-      bound = {};
-      given.getsockname?.(bound);
-      given.onconnection = (error, client) => this.#takeFromPrimary(error, client);
-    } else if (given !== null || (typeof fd === 'number' && fd >= 0)) {
-      bound = endpoint.listen(given?.fd ?? fd ?? -1, options);
-      if (given === null) this.#ownFd = fd;
-    } else if (addressType === -1 && address !== null) {
-      bound = endpoint.listen({ path: address }, options);
-      if (!address.startsWith('\0')) this.#ownPath = resolve(address);
-    } else {
-      bound = this.#bindTcp(address, port || 0, options);
-    }
-    if (bound.port !== undefined) this.getsockname = (out) => (Object.assign(out, bound), 0);
-  }
-
-  /**
-   * Node has marked this handle with its server, under a symbol of its own. A cluster worker that
-   * disconnects looks for that mark on the handle that it gave, to close the server.
-   */
-  passOwnerOn(): void {
-    if (this.given === null) return;
-    for (const mark of Object.getOwnPropertySymbols(this)) {
-      if (Reflect.get(this, mark) === this.server) Reflect.set(this.given, mark, this.server);
-    }
-  }
-
-  #bindTcp(address: string | null, port: number, options: NativeListenOptions): BoundAddress {
-    const listen = (host: string): BoundAddress => {
-      try {
-        return this.endpoint.listen({ host, port }, options);
-      } catch (error) {
-        throw Object.assign(error as SystemError, { address: host });
-      }
+    const { listen, close, ref, unref } = handle;
+    handle.listen = () => {
+      handle.listen = listen;
+      return this.#listen();
     };
-    if (address) return listen(address);
+    handle.close = (callback) => {
+      endpoint.close();
+      close.call(handle, callback);
+    };
+    handle.ref = () => {
+      endpoint.setReferenced(true);
+      ref.call(handle);
+    };
+    handle.unref = () => {
+      endpoint.setReferenced(false);
+      unref.call(handle);
+    };
+  }
+
+  /** Whether node:cluster's primary accepts, and passes connections on through the handle. */
+  get fed(): boolean {
+    return this.handle.fd === undefined;
+  }
+
+  /** Returns zero or a negative errno. */
+  #listen(): number {
+    const { endpoint, handle } = this;
+    if (handle.fd === undefined) {
+      handle.onconnection = (error, client) => this.#takeFromPrimary(error, client);
+      return 0;
+    }
     try {
-      return listen('::');
+      endpoint.listen(handle.fd);
+      return 0;
     } catch (error) {
-      const lacksIpv6 = ['EAFNOSUPPORT', 'EADDRNOTAVAIL'].includes(
-        (error as SystemError).code ?? '',
-      );
-      if (lacksIpv6) return listen('0.0.0.0');
-      throw error;
+      return (error as Required<SystemError>).errno;
     }
   }
 
-  #takeFromPrimary(error: number, client: Handle): void {
+  #takeFromPrimary(error: number, client: NodeHandle): void {
     if (error !== 0) return;
     try {
       this.endpoint.accept(client.fd ?? -1);
@@ -148,42 +112,6 @@ export class RingHandle implements Handle, EndpointOwner {
       this.onAcceptError(failure as SystemError);
     } finally {
       client.close();
-    }
-  }
-
-  listen(): number {
-    return 0;
-  }
-
-  close(callback?: () => void): void {
-    this.endpoint.close();
-    this.given?.close();
-    if (this.#ownFd !== undefined) closeSync(this.#ownFd);
-    if (this.#ownPath !== undefined) rmSync(this.#ownPath, { force: true });
-    this.#ownFd = this.#ownPath = undefined;
-    if (callback) process.nextTick(callback);
-  }
-
-  ref(): void {
-    if (this.fed) this.given?.ref();
-    this.endpoint.setReferenced(true);
-  }
-
-  unref(): void {
-    if (this.fed) this.given?.unref();
-    this.endpoint.setReferenced(false);
-  }
-
-  /** `readableAll` and `writableAll`. */
-  fchmod(access: number): number {
-    const path = this.#ownPath;
-    if (path === undefined) return this.given?.fchmod?.(access) ?? EACCES;
-    try {
-      const more = (access & READABLE ? 0o444 : 0) | (access & WRITABLE ? 0o222 : 0);
-      chmodSync(path, statSync(path).mode | more);
-      return 0;
-    } catch (error) {
-      return (error as SystemError).errno ?? EACCES;
     }
   }
 

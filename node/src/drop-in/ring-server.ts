@@ -1,8 +1,8 @@
 import diagnostics from 'node:diagnostics_channel';
 import type net from 'node:net';
 
-import { Endpoint } from '../engine/endpoint';
-import { listenError, type SystemError } from '../errors';
+import { Endpoint, type EndpointOwner } from '../engine/endpoint';
+import { listenError } from '../errors';
 import { engineOrReason, NodeTraffic } from '../fallback';
 import { giveSendFile } from '../files/send-to-socket';
 import {
@@ -13,6 +13,7 @@ import {
   toSettings,
 } from '../options';
 import { type ServerInfo, serverInfo } from '../server-info';
+import { bindHandle, FLAG_REUSE_PORT, type NodeHandle } from './node-handle';
 import { type ListenArguments, type NodeServer, type Protocol, RingHandle } from './ring-handle';
 
 export type RingServerOptions = RingOptions & FallbackOptions;
@@ -37,14 +38,29 @@ const NODE_OPTIONS: OptionName[] = [
   'tcpNoDelay',
 ];
 const DEFAULT_BACKLOG = 511;
-const FLAG_IPV6_ONLY = 1;
-const FLAG_REUSE_PORT = 2;
+const EADDRINUSE = -98;
 
 const listenErrors = diagnostics.channel('tracing:net.server.listen:error');
+
+/** Binds as net.Server would. Without an address it chooses one, and writes that into `list`. */
+function bind(list: ListenArguments): NodeHandle {
+  const [address, port, , , fd, flags = 0] = list;
+  const attempt = (): NodeHandle | number => bindHandle(list[0], port, list[2], fd, flags);
+  const anyAddress = !address && typeof fd !== 'number';
+  if (anyAddress) [list[0], list[2]] = ['::', 6];
+  let handle = attempt();
+  if (anyAddress && typeof handle === 'number' && handle !== EADDRINUSE) {
+    [list[0], list[2]] = ['0.0.0.0', 4];
+    handle = attempt();
+  }
+  if (typeof handle === 'number') throw listenError(handle, list[0] ?? undefined, port);
+  return handle;
+}
 
 /** Decides at each listen() whether a server runs on the ring, and answers its info(). */
 class RingBackend {
   #settings: Settings;
+  #ring: RingHandle | undefined;
   #traffic: NodeTraffic | undefined;
 
   constructor(
@@ -57,7 +73,7 @@ class RingBackend {
 
   listen(list: ListenArguments, listenWithNode: () => void): void {
     const { server } = this;
-    const [address, port, , backlog, , flags = 0] = list;
+    const [, , , backlog, , flags = 0] = list;
     const settings = (this.#settings = {
       ...toSettings(this.options, undefined, NODE_OPTIONS),
       backlog: backlog || DEFAULT_BACKLOG,
@@ -66,38 +82,24 @@ class RingBackend {
       startPaused: server.pauseOnConnect,
       ...(this.protocol && { handler: this.protocol.handler }),
     });
-    const given = server._handle;
-    let handle: RingHandle | undefined;
+    this.#ring = undefined;
     try {
       const engine = engineOrReason(settings);
       server.fallbackReason = typeof engine === 'string' ? engine : undefined;
       if (typeof engine === 'string') {
         this.#countNodeTraffic();
       } else {
-        handle = new RingHandle(
-          server,
-          (owner) => new Endpoint(engine, settings, owner),
-          given,
-          this.protocol,
-        );
-        handle.bind(list, { ...settings, ipv6Only: (flags & FLAG_IPV6_ONLY) !== 0 });
-        server._handle = handle;
-        // Node names the listener by these, and has not chosen the default address itself.
-        if (!address && handle.endpoint.address?.family === 'IPv6') [list[0], list[2]] = ['::', 6];
+        const open = (owner: EndpointOwner): Endpoint => new Endpoint(engine, settings, owner);
+        this.#ring = new RingHandle(server, open, (server._handle ??= bind(list)), this.protocol);
       }
-    } catch (thrown) {
-      let error = thrown as SystemError;
-      if (handle && error.errno) {
-        error = listenError(error.errno, error.address ?? address ?? undefined, port);
-      }
-      (handle ?? given)?.close();
+    } catch (error) {
+      server._handle?.close();
       server._handle = null;
       if (listenErrors.hasSubscribers) listenErrors.publish({ server, error });
       process.nextTick(() => server.emit('error', error));
       return;
     }
     listenWithNode();
-    handle?.passOwnerOn();
   }
 
   #countNodeTraffic(): void {
@@ -112,8 +114,8 @@ class RingBackend {
 
   info(): ServerInfo | null {
     const { server } = this;
-    const handle = server._handle;
-    if (handle === null) return null;
+    const handle = this.#ring;
+    if (server._handle === null) return null;
     const bound = server.address();
     const address = typeof bound === 'string' ? { address: bound } : (bound ?? {});
     const settings = {
@@ -123,7 +125,7 @@ class RingBackend {
       commandQueueCapacity: 0,
       eventBatchSize: 0,
     };
-    if (!(handle instanceof RingHandle)) {
+    if (handle === undefined) {
       const activity = { ...this.#traffic?.activity(), idleTimeoutMs: 0 };
       return serverInfo('node', address, settings, activity);
     }
@@ -139,7 +141,7 @@ class RingBackend {
 
 /**
  * Puts one of Node's own servers on the ring. Node keeps the lifecycle: arguments, DNS, cluster,
- * events and closing. Only the step that binds and accepts is replaced.
+ * events and closing. Only accepting is taken over.
  */
 export function serveOnRing(server: net.Server, options: unknown, protocol?: Protocol): void {
   const target = server as NodeServer & RingServer;

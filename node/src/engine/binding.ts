@@ -19,16 +19,6 @@ export interface NativePort {
 
 export type NativeAddress = { host: string; port: number } | { path: string };
 
-export type NativeListenOptions = Pick<
-  Settings,
-  | 'backlog'
-  | 'tcpNoDelay'
-  | 'reusePort'
-  | 'tcpDeferAcceptSeconds'
-  | 'socketRecvBufferSize'
-  | 'socketSendBufferSize'
-> & { ipv6Only?: boolean };
-
 /** Empty for a Unix socket. */
 export type BoundAddress = Partial<AddressInfo>;
 
@@ -56,8 +46,8 @@ export interface NativeEngine {
   openEndpoint(id: number, settings: Settings): void;
   configureHttp(id: number, settings: NativeHttpSettings): void;
   /** A number is a bound socket's descriptor, which is duplicated. */
-  listen(id: number, on: NativeAddress | number, options: NativeListenOptions): BoundAddress;
-  /** Closes the endpoint's connections in the background. */
+  listen(id: number, on: NativeAddress | number, settings: Settings): BoundAddress;
+  /** Closes the endpoint's connections. It blocks only while their sends make progress. */
   finish(id: number): void;
   /** The same, blocking; then it ends a threaded engine's thread. */
   stop(id: number): void;

@@ -154,7 +154,7 @@ export class Channel extends AsyncResource {
   writeFile(fd: number, offset: number, length: number): void {
     if (!this.closing) this.engine.native.writeFile(this.index, fd, offset, length);
     this.unconfirmedBytes += length;
-    if (!this.#holding) this.#updateHold();
+    if (!this.#is(Is.Holding)) this.#updateHold();
   }
 
   /** Asks for onSent(), unless that is already on its way for earlier writes. */
@@ -272,6 +272,8 @@ export class Channel extends AsyncResource {
         this.owner.onShutdown?.();
         break;
       case Event.Closed:
+        if (this.closing && b === 0 && (a as CloseCause) === CloseCause.Requested)
+          this.unconfirmedBytes = 0;
         this.#finish(SYSCALLS[a as CloseCause], b);
         break;
     }

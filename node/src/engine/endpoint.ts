@@ -4,7 +4,7 @@ import type { SystemError } from '../errors';
 import type { NativeHttpSettings } from '../http-engine/protocol';
 import { invalidOption, type Settings } from '../options';
 import { type Activity, type ServerInfo, serverInfo } from '../server-info';
-import type { BoundAddress, NativeAddress, NativeListenOptions } from './binding';
+import type { BoundAddress, NativeAddress } from './binding';
 import { Channel } from './channel';
 import { Engine } from './engine';
 import { claimZcrxQueue } from './zcrx-queues';
@@ -54,8 +54,8 @@ export class Endpoint {
     engine.endpoints.set(this.#id, this);
   }
 
-  listen(on: NativeAddress | number, options: NativeListenOptions = this.settings): BoundAddress {
-    this.address = this.engine.native.listen(this.#id, on, options);
+  listen(on: NativeAddress | number): BoundAddress {
+    this.address = this.engine.native.listen(this.#id, on, this.settings);
     this.#updateHold();
     return this.address;
   }

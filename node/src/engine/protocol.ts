@@ -51,6 +51,8 @@ export const enum CloseCause {
   Read,
   Write,
   Shutdown,
+  /** Requested, with bytes left unsent. */
+  Abandoned,
 }
 
 export const enum HandlerKind {

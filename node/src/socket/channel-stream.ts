@@ -1,3 +1,4 @@
+import { AsyncResource } from 'node:async_hooks';
 import type { PathLike } from 'node:fs';
 import { Duplex, type DuplexOptions } from 'node:stream';
 
@@ -13,6 +14,7 @@ type Chunk = string | Uint8Array;
 interface Piece {
   chunk: Chunk;
   encoding: BufferEncoding | 'buffer';
+  callback?: Callback;
 }
 type CloseCommand = Command.Close | Command.Destroy | Command.Reset;
 
@@ -20,10 +22,24 @@ type CloseCommand = Command.Close | Command.Destroy | Command.Reset;
 const DIRECT_WINDOW_BYTES = 64 * 1024;
 /** More corked pieces than this are joined first, which bounds the native outbox. */
 const MOST_PIECES = 1024;
+const END_PATIENCE_MS = 100;
 const ECANCELED = -125;
 
 export const socketClosed = (): Error =>
   withCode(new Error('Socket is closed'), 'ERR_SOCKET_CLOSED');
+
+/**
+ * Whether a 'data' listener is that of the wrapper through which node:tls and node:http2 read a
+ * JavaScript stream. The wrapper is not exported, and leaves no other mark on the stream.
+ */
+const feedsNativeLayer = (listener: { name: string; toString(): string }): boolean =>
+  listener.name === 'ondata' && listener.toString().includes('_handle.readBuffer');
+
+/** The ring confirms a write in its socket's context, and a callback belongs in its writer's. */
+function inThisContext(callback: Callback): Callback {
+  const scope = new AsyncResource('FERRINGS_WRITE');
+  return (error) => scope.runInAsyncScope(callback, undefined, error);
+}
 
 const textEncoding = ({ encoding }: Piece): BufferEncoding | undefined =>
   encoding === 'buffer' ? undefined : encoding;
@@ -35,12 +51,13 @@ function toBytes(piece: Piece): Uint8Array {
   return typeof chunk === 'string' ? Buffer.from(chunk, textEncoding(piece)) : chunk;
 }
 
-/** What a stream keeps once it is being destroyed, or its process is exiting. */
+/** What a stream keeps only towards its end. */
 class Ending {
   command: CloseCommand = Command.Destroy;
-  /** Pieces of the stream's own queue that were passed to the channel early, and their length. */
-  handedOver = 0;
-  handedOverBytes = 0;
+  /** Runs while the peer's end waits for a write. */
+  lateEnd: NodeJS.Timeout | undefined;
+  /** Pieces of the stream's own queue that were passed to the channel early. */
+  handedOver: Piece[] = [];
   /** Whether 'close' is still to come from the channel, and its argument. */
   closeIsDue = false;
   hadError = false;
@@ -88,7 +105,7 @@ export abstract class ChannelStream extends Duplex {
 
   #queued(): Piece[] {
     const { writableBuffer } = this as unknown as { writableBuffer: Piece[] };
-    return writableBuffer.slice(this.#ending?.handedOver);
+    return writableBuffer.slice(this.#ending?.handedOver.length);
   }
 
   /** @internal */
@@ -107,6 +124,7 @@ export abstract class ChannelStream extends Duplex {
     (this as unknown as { _undestroy(): void })._undestroy();
     if (this.channel !== undefined) this.channel.owner = {};
     this.channel = this.#writeCallback = this.#finalCallback = undefined;
+    clearTimeout(this.#ending?.lateEnd);
     this.#ending = undefined;
     this.#bytesRead = this.#bytesDispatched = 0;
   }
@@ -137,8 +155,31 @@ export abstract class ChannelStream extends Duplex {
 
   /** @internal */
   onEnd(): void {
+    if (this.#writeCallback === undefined) {
+      this.#pushEnd();
+      return;
+    }
+    // node:net's writes finish at once, so its replies to a half-closed peer are out before it sees
+    // the end, which node:http answers by closing. Ours get a moment to catch up.
+    (this.#ending ??= new Ending()).lateEnd = setTimeout(() => this.#pushEnd(), END_PATIENCE_MS);
+  }
+
+  #pushEnd(): void {
+    if (this.#ending?.lateEnd !== undefined) {
+      clearTimeout(this.#ending.lateEnd);
+      this.#ending.lateEnd = undefined;
+    }
+    if (this.destroyed) return;
+    if (this.listeners('data').some(feedsNativeLayer)) this.#leaveClosingToReader();
     this.push(null);
     this.read(0); // So that 'end' comes even if nobody reads.
+  }
+
+  /** Our own end or close would make that layer drop what it still has queued, in both directions. */
+  #leaveClosingToReader(): void {
+    const states = this as unknown as Record<string, { autoDestroy: boolean }>;
+    this.allowHalfOpen = true;
+    states._readableState.autoDestroy = states._writableState.autoDestroy = false;
   }
 
   override _read(): void {
@@ -155,6 +196,11 @@ export abstract class ChannelStream extends Duplex {
     if (encoding === undefined && callback === undefined && this.#writeDirectly(chunk)) return true;
     if (this.writableEnded && this.readableEnded && !this.allowHalfOpen) {
       return this.#refuseAfterFin(typeof encoding === 'function' ? encoding : callback);
+    }
+    if (this.#writeCallback !== undefined) {
+      // This one is queued, and will be started from another writer's callback.
+      if (typeof encoding === 'function') encoding = inThisContext(encoding);
+      else if (typeof callback === 'function') callback = inThisContext(callback);
     }
     const hasRoom = super.write(chunk, encoding as BufferEncoding, callback);
     if (isExiting()) this.onProcessExit();
@@ -211,7 +257,7 @@ export abstract class ChannelStream extends Duplex {
       callback(socketClosed());
       return;
     }
-    this.#writeCallback = callback;
+    this.#writeCallback = inThisContext(callback);
     if (this.channel === undefined) this.#early = pieces;
     else this.#send(this.channel, pieces);
   }
@@ -253,16 +299,18 @@ export abstract class ChannelStream extends Duplex {
   onSent(): void {
     const callback = this.#writeCallback;
     if (callback === undefined) return;
-    if (
-      this.channel !== undefined &&
-      this.channel.unconfirmedBytes > (this.#ending?.handedOverBytes ?? 0)
-    ) {
+    if (this.channel !== undefined && this.channel.unconfirmedBytes > 0) {
       this.channel.watch();
       return;
     }
     this.#writeCallback = undefined;
     this.noteActivity();
+    if (this.#ending?.lateEnd !== undefined) setImmediate(() => this.#pushEndUnlessWriting());
     callback();
+  }
+
+  #pushEndUnlessWriting(): void {
+    if (this.#ending?.lateEnd !== undefined && this.#writeCallback === undefined) this.#pushEnd();
   }
 
   override _final(callback: Callback): void {
@@ -270,7 +318,7 @@ export abstract class ChannelStream extends Duplex {
       callback();
       return;
     }
-    this.#finalCallback = callback;
+    this.#finalCallback = inThisContext(callback);
     this.channel?.end();
   }
 
@@ -291,8 +339,7 @@ export abstract class ChannelStream extends Duplex {
     if (this.channel === undefined || this.writableLength === 0 || this.writableCorked > 0) return;
     const pieces = aheadOfFiles(this, this.#queued());
     const ending = (this.#ending ??= new Ending());
-    ending.handedOver += pieces.length;
-    for (const piece of pieces) ending.handedOverBytes += byteLength(piece);
+    ending.handedOver = ending.handedOver.concat(pieces);
     this.#send(this.channel, pieces);
   }
 
@@ -325,11 +372,21 @@ export abstract class ChannelStream extends Duplex {
     if (!this.destroyed) {
       this.destroy(error);
     } else if (this.#ending?.closeIsDue) {
-      const { hadError } = this.#ending;
+      const { hadError, handedOver } = this.#ending;
+      if (this.channel?.unconfirmedBytes === 0) this.#confirm(handedOver);
       this.#failPendingWrite(error);
       // After the ticks in which the stream fails its other writes.
       process.nextTick(() => this.emit('close', hadError));
     }
+  }
+
+  /** The stream fails whatever is in its queue when it is destroyed, but these were all sent. */
+  #confirm(handedOver: Piece[]): void {
+    for (const piece of handedOver) {
+      const { callback } = piece;
+      piece.callback = () => callback?.();
+    }
+    this.onSent();
   }
 
   #failPendingWrite(error: Error | null | undefined): void {

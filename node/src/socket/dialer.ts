@@ -20,6 +20,7 @@ export interface Caller extends EventEmitter {
 }
 
 const SHORTEST_ATTEMPT_MS = 10;
+const SOCKET_PATH_BYTES = 108;
 const ETIMEDOUT = -110;
 
 /** Finds a peer's addresses and tries them in turn, as socket.connect() documents. */
@@ -46,7 +47,7 @@ export class Dialer {
     const { path, localAddress, localPort, port, lookup } = this.options;
     if (path) {
       checkType(path, 'options.path', 'string');
-      this.#open({ path }, undefined, (error) => this.#giveUp(error));
+      this.#open({ path: asNodeBindsIt(path) }, undefined, (error) => this.#giveUp(error));
       return;
     }
     const host = this.options.host || 'localhost';
@@ -171,7 +172,7 @@ export class Dialer {
       if (error.errno === undefined || error.code?.startsWith('ERR_')) return failed(error);
       const binding = error.syscall === 'bind' && local !== undefined;
       const at = binding ? local : remote;
-      const [address, port] = 'path' in at ? [at.path] : [at.host, at.port];
+      const [address, port] = 'path' in at ? [this.options.path ?? at.path] : [at.host, at.port];
       const reported = addressError(error.errno, binding ? 'bind' : 'connect', address, port);
       const { localAddress, localPort } = this.options;
       if (!binding && localAddress && localPort) {
@@ -212,4 +213,10 @@ export class Dialer {
 
 function isAddress(value: unknown): boolean {
   return typeof value === 'string' && net.isIP(value) !== 0;
+}
+
+/** Node 20 pads the name of an abstract socket to the whole address, and the padding counts. */
+function asNodeBindsIt(path: string): string {
+  if (!path.startsWith('\0') || parseInt(process.versions.node) >= 22) return path;
+  return path + '\0'.repeat(Math.max(0, SOCKET_PATH_BYTES - Buffer.byteLength(path)));
 }

@@ -67,14 +67,19 @@ function needsNodeSocket(options: SocketOptions): boolean {
   return options.fd <= 2 || !fstatSync(options.fd).isSocket();
 }
 
-/** Makes a net.Socket. A subclass of ours becomes one of net.Socket, so that its methods work. */
-function constructNodeSocket(options: SocketOptions, Class: typeof Socket): Socket {
-  if (Class === Socket) return giveSendFile(new net.Socket(options)) as unknown as Socket;
-  let prototype: object | null = Class.prototype;
+/** Turns a subclass of ours into one of net.Socket, so that its methods work on one. */
+export function rebaseOnNodeSocket(subclass: object): void {
+  let prototype: object | null = subclass;
   while (prototype !== null && Object.getPrototypeOf(prototype) !== Socket.prototype) {
     prototype = Object.getPrototypeOf(prototype) as object | null;
   }
   if (prototype !== null) Object.setPrototypeOf(prototype, net.Socket.prototype);
+}
+
+function constructNodeSocket(options: SocketOptions, Class: typeof Socket): Socket {
+  if (Class.prototype === Socket.prototype)
+    return giveSendFile(new net.Socket(options)) as unknown as Socket;
+  rebaseOnNodeSocket(Class.prototype);
   const socket = Reflect.construct<[SocketOptions], net.Socket>(net.Socket, [options], Class);
   return ('sendFile' in socket ? socket : giveSendFile(socket)) as unknown as Socket;
 }
@@ -135,12 +140,6 @@ export class Socket extends ChannelStream {
       this.#inheritsNoDelay = (given as AcceptedOptions).noDelay;
       this.attach(channel);
     }
-  }
-
-  /** Node's sockets count too: a drop-in hands them out in fallback, and for TLS. */
-  static override [Symbol.hasInstance](value: unknown): boolean {
-    if (Function.prototype[Symbol.hasInstance].call(this, value)) return true;
-    return this.prototype === Socket.prototype && value instanceof net.Socket;
   }
 
   #configure(options: SocketOptions): void {

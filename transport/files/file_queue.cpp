@@ -15,6 +15,9 @@ namespace {
 constexpr size_t kLongestInlineBytes = size_t{64} * 1024;
 // A result is an int. A longer transfer is cut short, as the kernel would cut it.
 constexpr size_t kLongestTransferBytes = size_t{1} << 30;
+// Direct transfers leave in batches of this many. Held until the turn's end, they would leave the
+// disk idle for as long as the program takes to start the rest.
+constexpr unsigned kDirectBatch = 8;
 
 uint32_t direct_alignment(int fd) {
   struct statx facts{};
@@ -121,12 +124,17 @@ Result<> FileQueue::start(const File& file, Action action, std::span<std::byte> 
   }
   if (file.slot) entry.flags |= IOSQE_FIXED_FILE;
   if (length > kLongestInlineBytes) entry.flags |= IOSQE_ASYNC;
+  if (file.alignment != 0 && ++unsubmitted_ == kDirectBatch) {
+    unsubmitted_ = 0;
+    loop().queue().submit(KernelQueue::Wait::no);
+  }
   return {};
 }
 
 void FileQueue::on_completion(Request request, const Completion& done) {
   const Transfer transfer = std::exchange(transfers_[request.tag], {});
   idle_.push_back(request.tag);
+  unsubmitted_ = 0;
   if (ending_) return;
   int result = done.result;
   if (result > 0 && !transfer.destination.empty()) {

@@ -71,6 +71,7 @@ class FileQueue final : public Handle {
   std::optional<uint16_t> registered_pool_;
   std::array<Transfer, kMostOperations> transfers_;
   std::vector<uint8_t> idle_;
+  unsigned unsubmitted_ = 0;  // Direct transfers started since the last submit or completion.
   bool ending_ = false;
 };
 

@@ -110,15 +110,13 @@ async function longestStall(read) {
   return longest;
 }
 
-/** Drops these files' pages, and nothing else, from the cache. Their inodes stay cached. */
+/**
+ * Drops these files' pages, and nothing else, from the cache: fio does as it opens each, and its
+ * direct reads bring none back. Their inodes stay cached.
+ */
 function evict(folder) {
   const job = ['--name=evict', `--opendir=${folder}`, '--invalidate=1', '--readonly', '--rw=read'];
-  execFileSync('fio', [
-    ...job,
-    '--ioengine=null',
-    '--openfiles=1',
-    '--file_service_type=sequential',
-  ]);
+  execFileSync('fio', [...job, '--direct=1', '--openfiles=1', '--file_service_type=sequential']);
 }
 
 const withSmallFiles = (use) =>

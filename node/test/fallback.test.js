@@ -8,7 +8,7 @@ const path = require('node:path');
 const { test } = require('node:test');
 
 const { makeCertificates } = require('./support/certificates');
-const { denyIoUring, run, runForJson } = require('./support/child');
+const { denyIoUring, ifNodeSurvives, run, runForJson } = require('./support/child');
 const { HOST, assertEcho, echo, listen } = require('./support/traffic');
 
 const ferrings = require('ferrings');
@@ -88,11 +88,12 @@ async function refuse(options) {
 
 for (const call of ['setup', 'enter', 'register']) {
   for (const errno of ['EPERM', 'ENOSYS', 'EACCES', 'EOPNOTSUPP', 'EINVAL', 'ENOMEM']) {
-    test(`falls back when io_uring_${call} fails with ${errno}`, () =>
+    test(`falls back when io_uring_${call} fails with ${errno}`, ifNodeSurvives(call, errno), () =>
       assertFallsBack(
         { under: [denyIoUring, call, errno], env },
         new RegExp(`io_uring_${call}.*${errno}`),
-      ));
+      ),
+    );
   }
 }
 

@@ -9,7 +9,7 @@ const path = require('node:path');
 const { after, test } = require('node:test');
 const { promisify } = require('node:util');
 
-const { denyIoUring, root } = require('./support/child');
+const { denyIoUring, ifNodeSurvives, root } = require('./support/child');
 
 // A project that has the package and its own dependencies installed.
 const project = fs.mkdtempSync(path.join(os.tmpdir(), 'ferrings-consumer-'));
@@ -114,9 +114,13 @@ for (const page of ['README.md', 'docs/api.md', 'docs/migrating.md']) {
 }
 
 for (const action of ['EPERM', 'kill']) {
-  test(`the quickstart explains a filter that answers ${action}, and still echoes`, async () => {
-    const command = [denyIoUring, 'setup', action, path.join(root, 'ci', 'quickstart')];
-    const printed = await output(command, { env: { UV_USE_IO_URING: '0' } });
-    assert.match(printed, /seccomp[^]*Reply: hello, io_uring\nBackend: node/);
-  });
+  test(
+    `the quickstart explains a filter that answers ${action}, and still echoes`,
+    ifNodeSurvives('setup', action),
+    async () => {
+      const command = [denyIoUring, 'setup', action, path.join(root, 'ci', 'quickstart')];
+      const printed = await output(command, { env: { UV_USE_IO_URING: '0' } });
+      assert.match(printed, /seccomp[^]*Reply: hello, io_uring\nBackend: node/);
+    },
+  );
 }

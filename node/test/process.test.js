@@ -11,24 +11,28 @@ const { describe, test } = require('node:test');
 const { Worker } = require('node:worker_threads');
 
 const ferrings = require('ferrings');
-const { denyIoUring, run, runForJson, serve } = require('./support/child');
+const { denyIoUring, ifNodeSurvives, run, runForJson, serve } = require('./support/child');
 const traffic = require('./support/traffic');
 
 const { HOST, KiB, MiB, block, connect, echo, eventOf, ignore, listen, pattern, times, until } =
   traffic;
 const env = { FERRINGS_FALLBACK: '0' };
 
-test('importing every entry point makes no io_uring call', async () => {
-  const main = () => {
-    const entries = Object.keys(require('ferrings/package.json').exports);
-    for (const entry of entries)
-      if (!entry.includes('bin/')) require(entry.replace('.', 'ferrings'));
-    new ferrings.UringTcpServer();
-    ferrings.createTcpServer();
-  };
-  // libuv makes a ring of its own unless told not to.
-  await run(main, { under: [denyIoUring, 'all', 'kill'], env: { UV_USE_IO_URING: '0' } });
-});
+test(
+  'importing every entry point makes no io_uring call',
+  ifNodeSurvives('all', 'kill'),
+  async () => {
+    const main = () => {
+      const entries = Object.keys(require('ferrings/package.json').exports);
+      for (const entry of entries)
+        if (!entry.includes('bin/')) require(entry.replace('.', 'ferrings'));
+      new ferrings.UringTcpServer();
+      ferrings.createTcpServer();
+    };
+    // libuv makes a ring of its own unless told not to.
+    await run(main, { under: [denyIoUring, 'all', 'kill'], env: { UV_USE_IO_URING: '0' } });
+  },
+);
 
 for (const name of ['node:net', 'ferrings/net']) {
   describe(`when the process exits, with ${name}`, () => {

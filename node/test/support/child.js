@@ -2,7 +2,7 @@
 // Runs a function in a Node process of its own. It gets `require` and the traffic helpers in scope,
 // and its arguments as JSON.
 
-const { spawn } = require('node:child_process');
+const { spawn, spawnSync } = require('node:child_process');
 const { once } = require('node:events');
 const path = require('node:path');
 const { text } = require('node:stream/consumers');
@@ -59,10 +59,19 @@ function serve(t, main, options) {
   return child;
 }
 
+/** Test options that skip where this filter ends Node itself: newer libuv always makes a ring. */
+function ifNodeSurvives(call, action) {
+  const env = { ...process.env, UV_USE_IO_URING: '0' };
+  const list = [call, action, process.execPath, '-e', 'process.stdin.resume()'];
+  return {
+    skip: spawnSync(denyIoUring, list, { env }).status !== 0 && 'the filter ends Node itself',
+  };
+}
+
 /** In a child: gives up root, which is exempt from limits, once the addon is loaded. */
 function becomeNobody() {
   require('ferrings').capabilities();
   if (process.getuid() === 0) process.setuid(NOBODY);
 }
 
-module.exports = { becomeNobody, denyIoUring, root, run, runForJson, serve, start };
+module.exports = { becomeNobody, denyIoUring, ifNodeSurvives, root, run, runForJson, serve, start };

@@ -94,6 +94,13 @@ module.exports = [
     targets: { perCpu: { least: 1 }, rate: { least: 1 } },
   }),
   idleMemory,
+  // The same ring work as tcp/keep-alive with no JavaScript at all: what is left is the kernel's.
+  compare({
+    name: 'tcp/floor',
+    ours: { server: ['http.js', 'fixed', 'plain', '{"keepAlive":true}'] },
+    theirs: node('keep-alive'),
+    load: wrk(),
+  }),
   compare({
     name: 'tcp/io-thread',
     ours: ours('facade', 'keep-alive', { ioThread: true }),

@@ -140,6 +140,37 @@ for (const [kind, [createServer, connect]] of Object.entries(SOCKETS)) {
       assert.deepEqual([received, socket.errored.code], ['', 'ENOENT']);
     });
 
+    const lastWords = {
+      'a file': async (socket) => {
+        await socket.sendFile(small.path);
+        socket.write('after');
+        return join(small.bytes, 'after');
+      },
+      'a missing file': async (socket) => {
+        await assert.rejects(socket.sendFile(newPath()), { code: 'ENOENT' });
+        socket.write('sorry');
+        return join('sorry');
+      },
+      'a file with a write behind it': async (socket) => {
+        socket.cork();
+        const sent = socket.sendFile(small.path);
+        socket.write('behind');
+        socket.uncork();
+        await sent;
+        return join(small.bytes, 'behind');
+      },
+    };
+    for (const [name, say] of Object.entries(lastWords)) {
+      // Node's TLS socket promises nothing for a write that destroy() follows.
+      if (kind === 'tls') break;
+      test(`loses no write to a destroy() just after awaiting ${name}`, async (t) => {
+        const { client, socket } = await pair(t);
+        const expected = await say(socket);
+        socket.destroy();
+        assert.deepEqual(await collect(client), expected);
+      });
+    }
+
     const mishaps = {
       'the file shrinks': ({ path, client }) => (fs.truncateSync(path, 10), client.resume()),
       'the peer leaves': ({ client }) => client.destroy(),
@@ -278,6 +309,24 @@ for (const options of [{}, { ioThread: true }]) {
       assert.ok(bodies.join('|') === ['', file, 'text', file].join('|'));
       assert.deepEqual(refused, Array(2).fill('ERR_STREAM_WRITE_AFTER_END'));
     });
+
+    for (const declared of [10, 2000]) {
+      test(`closes if 1000 bytes are strictly declared as ${declared}`, async (t) => {
+        let refused;
+        const port = await serve(t, (req, res) => {
+          res.strictContentLength = true;
+          res.writeHead(200, { 'Content-Length': declared });
+          refused = res.sendFile(small.path).catch(({ code }) => code);
+        });
+        const client = nodeNet.connect(port, HOST).on('error', () => {});
+        let received = '';
+        client.setEncoding('latin1').on('data', (text) => (received += text));
+        client.write('GET / HTTP/1.1\r\nHost: a\r\n\r\n');
+        await new Promise((resolve) => client.on('close', resolve));
+        assert.equal(await refused, 'ERR_HTTP_CONTENT_LENGTH_MISMATCH');
+        assert.ok(received.replace(/^[^]*?\r\n\r\n/, '').length <= declared);
+      });
+    }
 
     test('rejects and frees its files when the client leaves', async (t) => {
       const path = makeHugeFile();

@@ -61,7 +61,8 @@ function sinkFor(response: Response): FileSink {
   if (response.spliceFile && !Object.hasOwn(response, 'write')) {
     return {
       write: (chunk, sent) => write(chunk, 'binary', sent),
-      splice: response.spliceFile.bind(response),
+      // It is write() that holds a body to its declared length.
+      splice: response.strictContentLength ? undefined : response.spliceFile.bind(response),
     };
   }
   // Such middleware may drop a callback, and so does a node:http response that waits for its turn.
@@ -134,6 +135,12 @@ async function sendTo(
     unseal();
     range?.close();
   }
-  response.end();
+  try {
+    response.end();
+  } catch (error) {
+    // The body is shorter than declared, so the client would wait for the rest.
+    response.destroy();
+    throw error;
+  }
   return length;
 }

@@ -30,6 +30,9 @@ interface QueuedFile {
   reject(error: Error): void;
 }
 
+/** Tells a file's sender how it went. */
+type Settle = () => void;
+
 type Stream = Duplex & {
   writableBuffer?: unknown[];
   resetAndDestroy?(): void;
@@ -59,27 +62,38 @@ class FileSender {
   #take(pieces: Piece[], sent: Sent): void {
     if (!pieces.some(fileOf)) return this.#writev(pieces, sent);
     this.busy = true;
-    const finish: Sent = (error) => {
+    const finish = (error?: Error, settle?: Settle): void => {
       this.busy = false;
+      settle?.();
       sent(error);
     };
     // Outside the promise, so that what a listener throws is an uncaught exception as usual.
     this.#sendAll(pieces).then(
-      () => process.nextTick(finish),
+      (settle) => process.nextTick(finish, undefined, settle),
       (error: Error) => process.nextTick(finish, error),
     );
   }
 
-  async #sendAll(pieces: Piece[]): Promise<void> {
+  /**
+   * A file's promise settles only once it holds no write back: whoever awaits it may destroy the
+   * socket or exit at once. If a file is the last piece, that is left to the caller.
+   */
+  async #sendAll(pieces: Piece[]): Promise<Settle | undefined> {
     let from = 0;
+    let settle: Settle | undefined;
     for (const [at, piece] of pieces.entries()) {
       const file = fileOf(piece);
       if (file === undefined) continue;
+      settle?.();
       await this.#writeAll(pieces.slice(from, at));
       from = at + 1;
-      await this.#sendFile(file, from < pieces.length);
+      settle = await this.#sendFile(file, from < pieces.length);
     }
+    if (from === pieces.length) return settle;
+    this.busy = false;
+    settle?.();
     await this.#writeAll(pieces.slice(from));
+    return undefined;
   }
 
   #writeAll(pieces: Piece[]): Promise<void> {
@@ -105,7 +119,7 @@ class FileSender {
     start(finish);
   }
 
-  async #sendFile(file: QueuedFile, moreInBatch: boolean): Promise<void> {
+  async #sendFile(file: QueuedFile, moreInBatch: boolean): Promise<Settle> {
     const stream = this.#stream;
     let range: FileRange;
     try {
@@ -114,8 +128,7 @@ class FileSender {
       // What follows would reach the peer as if the file had been empty.
       if (moreInBatch || stream.writableBuffer?.length || stream.writableEnded)
         throw this.#cutOff(error);
-      file.reject(error as Error);
-      return;
+      return () => file.reject(error as Error);
     }
     const sink: FileSink = {
       write: (chunk, sent) =>
@@ -129,7 +142,8 @@ class FileSender {
         this.#whileOpen((done) => stream.spliceFile?.(fd, offset, length, done), sent);
     }
     try {
-      file.resolve(await range.sendTo(sink));
+      const length = await range.sendTo(sink);
+      return () => file.resolve(length);
     } catch (error) {
       throw this.#cutOff(error);
     } finally {

@@ -1,6 +1,7 @@
 'use strict';
 
 const assert = require('node:assert/strict');
+const { AsyncLocalStorage } = require('node:async_hooks');
 const { randomBytes } = require('node:crypto');
 const { once } = require('node:events');
 const http = require('node:http');
@@ -352,5 +353,58 @@ onEngine('responses', (serve) => {
       else sleep(10).then(() => res.end('first'));
     });
     assert.equal(bodyOf(await exchange(server, get('/') + get('/doomed') + get('/'))), 'first');
+  });
+});
+
+onEngineAndNode('what outlasts a handler', (serve) => {
+  it('sends all that was written before socket.end()', async (t) => {
+    const piece = 'a'.repeat(1 << 20);
+    const server = await serve(t, (req, res) => {
+      res.write(piece);
+      res.write(piece);
+      res.end('tail');
+      req.socket.end();
+    });
+    const body = bodyOf(await exchange(server, get('/')));
+    const expected = `100000\r\n${piece}\r\n`.repeat(2) + '4\r\ntail\r\n0\r\n\r\n';
+    assert.equal(body.length, expected.length);
+    assert.ok(body === expected);
+  });
+
+  it("runs a response's listeners in the async context of its request", async (t) => {
+    const storage = new AsyncLocalStorage();
+    const seen = [];
+    const note = (what) => () => seen.push(`${what} ${storage.getStore()}`);
+    const server = await serve(t, (req, res) =>
+      storage.run(req.url, () => {
+        res.on('finish', note('finish')).on('close', note('close'));
+        if (req.url === '/whole') return res.end('x');
+        res.write(Buffer.alloc(1 << 20), note('write'));
+        res.on('drain', note('drain')).on('drain', () => res.end());
+      }),
+    );
+    const client = new RawClient(server).send(get('/whole'));
+    await until(() => seen.length >= 2);
+    await client.send(get('/streamed', CLOSE)).toEnd();
+    await until(() => seen.length >= 6);
+    assert.deepEqual(seen.sort(), [
+      'close /streamed',
+      'close /whole',
+      'drain /streamed',
+      'finish /streamed',
+      'finish /whole',
+      'write /streamed',
+    ]);
+  });
+
+  it("gives the next request the server's timeout", async (t) => {
+    const server = await serve(t, (req, res) => {
+      if (req.url === '/first') req.setTimeout(30_000);
+      res.end(`${req.url} ${req.socket.timeout};`);
+    });
+    server.timeout = 90_000;
+    const client = new RawClient(server).send(get('/first'));
+    await client.until('/first 30000;');
+    assert.match(await client.send(get('/second', CLOSE)).toEnd(), /second 90000;$/);
   });
 });

@@ -36,6 +36,8 @@ export class HttpConnection implements ChannelOwner {
   #bodyHeld = false;
   #peerLeft = false;
   #closesAfterBody = false;
+  /** The socket's timeout was set for a request that has been answered. */
+  #timeoutIsStale = false;
   #advancing = false;
   #cutOff = false;
   #closed = false;
@@ -99,6 +101,7 @@ export class HttpConnection implements ChannelOwner {
   }
 
   #onRequest(request: EngineRequest, flags: number): void {
+    if (this.#timeoutIsStale) this.#restoreTimeout();
     if (flags & RequestFlag.Upgrade && this.#takesUpgrade(request)) return;
     const response = new EngineResponse(this, request, flags);
     if (this.current === undefined) this.current = response;
@@ -201,12 +204,25 @@ export class HttpConnection implements ChannelOwner {
     done.successor = undefined;
     if (this.current === this.#newest) this.#newest = undefined;
     if (!closes) {
+      if (this.#view?.timeout !== undefined && this.current === undefined) this.#retireTimeout();
       if (this.current !== undefined || this.#finale !== undefined) this.#advance();
     } else if (this.#receiving === done) {
       this.#closeAfterBody(done.req);
     } else {
       this.close();
     }
+  }
+
+  /** As in node:http, a request's timeout does not outlast its response. */
+  #retireTimeout(): void {
+    if (this.socket.timeout === this.server.timeout) return;
+    this.#timeoutIsStale = true;
+    this.output.afterSent(() => this.#timeoutIsStale && this.#restoreTimeout());
+  }
+
+  #restoreTimeout(): void {
+    this.#timeoutIsStale = false;
+    this.socket.setTimeout(this.server.timeout || 0);
   }
 
   /** A handler may answer first and read afterwards. */
@@ -326,8 +342,12 @@ export class HttpConnection implements ChannelOwner {
     this.#view?.emitClose(error);
   }
 
-  /** What waits only for room is written at once, since there will be no later. */
   onProcessExit(): void {
+    this.sendWithoutBound();
+  }
+
+  /** What waits only for room is written at once, since there will be no later. */
+  sendWithoutBound(): void {
     this.output.unbounded = true;
     this.#advance();
   }

@@ -1,3 +1,4 @@
+import { AsyncResource } from 'node:async_hooks';
 import diagnostics from 'node:diagnostics_channel';
 import type { OutgoingHttpHeader } from 'node:http';
 
@@ -33,6 +34,13 @@ class Streaming {
   trailers = '';
   needsDrain = false;
   awaitsRoom = false;
+  /** The async context of the first write. The connection's own knows nothing of the request. */
+  scope: AsyncResource | undefined;
+
+  inScope(callback: Callback): Callback {
+    return (error) =>
+      this.scope ? this.scope.runInAsyncScope(callback, undefined, error) : callback(error);
+  }
 }
 
 const NATIVE_FLAGS = ResponseFlag.Finish * 2 - 1;
@@ -72,7 +80,7 @@ export class EngineResponse extends ResponseHeaders {
   readonly #answersHead: boolean;
   #requestFlags: number;
   #phase = Phase.Open;
-  #inHandler = true;
+  #leftToAfterHandler = true;
   #closed = false;
   #error: Error | undefined;
   #streaming: Streaming | undefined;
@@ -271,6 +279,7 @@ export class EngineResponse extends ResponseHeaders {
       lines = [...lines, headerLine('Content-Length', length ?? 0)];
     const flags = framing & NATIVE_FLAGS & ~ResponseFlag.AddLength;
     streaming.framing = framing;
+    streaming.scope = new AsyncResource('FERRINGS_RESPONSE');
     streaming.backlog.add(
       () => void this.#connection.output.sendHead(this.sealedStatus(), lines, flags, ''),
     );
@@ -280,6 +289,7 @@ export class EngineResponse extends ResponseHeaders {
   #addBody(chunk: Chunk, encoding: BufferEncoding | undefined, callback?: Callback): void {
     const streaming = this.#stream();
     const { backlog } = streaming;
+    callback &&= streaming.inScope(callback);
     // Buffer.byteLength() only estimates some encodings, and a chunk's size must be exact.
     const data = !this._hasBody
       ? ''
@@ -371,13 +381,14 @@ export class EngineResponse extends ResponseHeaders {
     streaming.backlog.sendTo(output);
     if (streaming.awaitsRoom || (streaming.backlog.empty && !this.writableNeedDrain)) return;
     streaming.awaitsRoom = true;
-    output.afterSent(() => {
+    const onRoom = (): void => {
       streaming.awaitsRoom = false;
       const drained = this.writableNeedDrain && streaming.backlog.empty;
       if (drained) streaming.needsDrain = false;
       this.sendBacklog();
       if (drained) this.emit('drain');
-    });
+    };
+    output.afterSent(streaming.inScope(onRoom));
   }
 
   // ---- Ending ----
@@ -389,8 +400,11 @@ export class EngineResponse extends ResponseHeaders {
       (framing & Framing.Declared) !== 0 && declaredLength(this.headerLines()) !== bodyBytes;
     const connection = this.#connection;
     if (this.#streaming !== undefined) {
-      connection.output.afterSent((error) => (error ? this.abort() : this.deliver()));
-    } else if (!this.#inHandler) {
+      const onSent: Callback = (error) => (error ? this.abort() : this.deliver());
+      connection.output.afterSent(this.#streaming.inScope(onSent));
+    } else if (!this.#leftToAfterHandler || !this.#unobserved()) {
+      // From here, so that listeners run in the async context of end().
+      this.#leftToAfterHandler = false;
       process.nextTick(deliver, this);
     }
     connection.onSubmitted(misframed || (framing & ResponseFlag.Close) !== 0);
@@ -403,7 +417,8 @@ export class EngineResponse extends ResponseHeaders {
 
   /** @internal Only now is it known whether anything listens to a response that has ended. */
   afterHandler(): void {
-    this.#inHandler = false;
+    if (!this.#leftToAfterHandler) return;
+    this.#leftToAfterHandler = false;
     if (this.#phase !== Phase.Submitted || this.#streaming !== undefined) return;
     if (this.#unobserved()) this.#deliverUnobserved();
     else process.nextTick(deliver, this);

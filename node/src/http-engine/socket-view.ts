@@ -149,6 +149,7 @@ export class SocketView extends EventEmitter {
   }
 
   destroySoon(): void {
+    this.#connection.sendWithoutBound();
     this.#connection.close();
   }
 

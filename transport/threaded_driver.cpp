@@ -45,8 +45,8 @@ Result<std::unique_ptr<ThreadedDriver>> ThreadedDriver::start(const Plan& plan) 
   auto driver = std::make_unique<ThreadedDriver>(std::move(wake_up));
 
   std::promise<Result<>> promise;
-  // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): the thread takes the promise over.
   auto started = promise.get_future();
+  // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): the thread takes the promise over.
   auto body = [&plan, self = driver.get(), promise = std::move(promise)]() mutable {
     prepare_thread();
     // A SINGLE_ISSUER ring belongs to the thread that makes it.

@@ -114,6 +114,8 @@ for (const mode of MODES) {
       await assert.rejects(handle.read(buffer, 0, 1, -1), { code: 'ERR_OUT_OF_RANGE' });
       await assert.rejects(handle.read(buffer, 0, 1, null), /"position"/);
       await assert.rejects(handle.readMany([{ position: 0 }]), /"length"/);
+      const resizable = new Uint8Array(new ArrayBuffer(10, { maxByteLength: 20 }));
+      await assert.rejects(handle.read(resizable, 0, 10, 0), /resizable ArrayBuffer/);
       await Promise.all([handle.close(), handle.close()]);
       await assert.rejects(handle.read(buffer, 0, 1, 0), { code: 'EBADF' });
       await assert.rejects(open(newPath(), mode), { code: 'ENOENT' });

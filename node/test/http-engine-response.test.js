@@ -88,6 +88,12 @@ onEngineAndNode('responses', (serve) => {
     assert.deepEqual(JSON.parse(bodyOf(reply)), [headers, Object.keys(headers), false, false]);
   });
 
+  it('keep names in writeHead() that differ only in case', async (t) => {
+    const cookies = { 'Set-Cookie': 'a=1', 'set-cookie': 'b=2' };
+    const server = await serve(t, (req, res) => res.writeHead(200, cookies).end());
+    assert.match(await exchange(server, get('/', CLOSE)), /cookie: a=1\r\nset-cookie: b=2\r\n/i);
+  });
+
   it('take each form of writeHead(), and a head of any size', async (t) => {
     const long = 'v'.repeat(300_000);
     const forms = [

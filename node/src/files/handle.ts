@@ -52,6 +52,10 @@ function checkRange(buffer: Uint8Array, offset: number, length: number, position
   if (!(buffer instanceof Uint8Array)) {
     throw wrongType('buffer', 'an instance of Buffer or Uint8Array', buffer);
   }
+  // Shrinking one would unmap memory that the ring is still using.
+  if ('resizable' in buffer.buffer && buffer.buffer.resizable) {
+    throw wrongValue('buffer', 'must not be a view of a resizable ArrayBuffer', buffer.buffer);
+  }
   checkInteger(offset, 'offset', 0, Math.min(buffer.length, 2 ** 31 - 1));
   checkInteger(length, 'length', 0, Math.min(buffer.length - offset, 2 ** 31 - 1));
   checkInteger(position, 'position', 0, Number.MAX_SAFE_INTEGER - length);

@@ -154,8 +154,13 @@ export class ResponseHeaders {
 
   #putAll(headers: HeaderList): void {
     if (!Array.isArray(headers)) {
+      // Unless it has earlier headers to merge with, node:http sends names that differ only in case.
+      const keepsAll = this.#lines === undefined;
       for (const name of Object.keys(headers)) {
-        this.#put(headerLine(name, headers[name] as OutgoingHttpHeader));
+        const line = headerLine(name, headers[name] as OutgoingHttpHeader);
+        const repeats = keepsAll && this.#lines?.some(({ key }) => key === line.key);
+        if (repeats) this.appendHeader(name, line.value);
+        else this.#put(line);
       }
       return;
     }

@@ -7,6 +7,7 @@ const fs = require('node:fs');
 const path = require('node:path');
 const { test } = require('node:test');
 
+const { ifNodeSurvives } = require('./support/child');
 const cli = require('./support/cli');
 
 const manifest = require('../../package.json');
@@ -29,7 +30,7 @@ test('the bin is the binary: its output, input and exit codes', () => {
   assert.equal(cli.reportOf(npx(['doctor', '--json', '--from', '-'], { input })).verdict, 'ready');
 });
 
-test('the bin survives a filter that kills', () => {
+test('the bin survives a filter that kills', ifNodeSurvives('all', 'kill'), () => {
   const command = [cli.denyIoUring, 'all', 'kill', process.execPath, bin, 'doctor', '--json'];
   // Some versions of libuv would make a ring of their own.
   const doctor = cli.reportOf(cli.execute(command, { env: { UV_USE_IO_URING: '0' } }));

@@ -13,13 +13,11 @@
 namespace ferrings {
 namespace {
 
-using enum Feature;
-
 struct Recipe {
   Feature feature;
   std::string_view name;
   Result<> (*trial)(const trials::Trial&);
-  std::array<Feature, 2> needs{io_uring, io_uring};
+  std::array<Feature, 2> needs{Feature::io_uring, Feature::io_uring};
   unsigned setup_flags = 0;  // Non-zero: the trial gets a ring of its own, made with these.
 };
 
@@ -29,39 +27,48 @@ constexpr unsigned kDeferredRing = IORING_SETUP_SINGLE_ISSUER | IORING_SETUP_DEF
 
 // In the order of trying: a feature comes after those it needs.
 constexpr std::array<Recipe, kFeatureCount> kRecipes{{
-    {io_uring, "io-uring", nullptr},
+    {Feature::io_uring, "io-uring", nullptr},
     {Feature::accept, "accept", trials::accept},
     {Feature::recv, "recv", trials::recv},
     {Feature::send, "send", trials::send},
-    {provided_buffers, "provided-buffers", trials::provided_buffers, {Feature::recv}},
-    {buffer_ring, "buffer-ring", trials::buffer_ring, {Feature::recv}},
-    {multishot_accept, "multishot-accept", trials::multishot_accept, {Feature::accept}},
+    {Feature::provided_buffers, "provided-buffers", trials::provided_buffers, {Feature::recv}},
+    {Feature::buffer_ring, "buffer-ring", trials::buffer_ring, {Feature::recv}},
+    {Feature::multishot_accept, "multishot-accept", trials::multishot_accept, {Feature::accept}},
     // Its buffers may also come from a buffer ring: see stand_in().
-    {multishot_recv, "multishot-recv", trials::multishot_recv, {Feature::recv, provided_buffers}},
-    {incremental_buffers, "incremental-buffers", trials::incremental_buffers, {buffer_ring}},
-    {recv_bundle, "recv-bundle", trials::recv_bundle, {buffer_ring, multishot_recv}},
-    {send_zc, "send-zc", trials::send_zc, {Feature::send}},
-    {send_zc_report, "send-zc-report", trials::send_zc_report, {send_zc}},
-    {registered_send, "registered-send", trials::registered_send, {send_zc}},
-    {registered_files, "registered-files", trials::registered_files},
-    {linked_operations, "linked-operations", trials::linked_operations},
-    {socket_commands, "socket-commands", trials::socket_commands},
-    {fast_poll, "fast-poll", trials::fast_poll},
-    {napi_busy_poll, "napi-busy-poll", trials::napi_busy_poll},
-    {coop_taskrun, "coop-taskrun", trials::round_trip, {}, kInlineRing},
-    {defer_taskrun, "defer-taskrun", trials::defer_taskrun, {}, kDeferredRing},
-    {cqe32, "cqe32", trials::round_trip, {}, IORING_SETUP_CQE32},
-    {zcrx,
+    {Feature::multishot_recv,
+     "multishot-recv",
+     trials::multishot_recv,
+     {Feature::recv, Feature::provided_buffers}},
+    {Feature::incremental_buffers,
+     "incremental-buffers",
+     trials::incremental_buffers,
+     {Feature::buffer_ring}},
+    {Feature::recv_bundle,
+     "recv-bundle",
+     trials::recv_bundle,
+     {Feature::buffer_ring, Feature::multishot_recv}},
+    {Feature::send_zc, "send-zc", trials::send_zc, {Feature::send}},
+    {Feature::send_zc_report, "send-zc-report", trials::send_zc_report, {Feature::send_zc}},
+    {Feature::registered_send, "registered-send", trials::registered_send, {Feature::send_zc}},
+    {Feature::registered_files, "registered-files", trials::registered_files},
+    {Feature::linked_operations, "linked-operations", trials::linked_operations},
+    {Feature::socket_commands, "socket-commands", trials::socket_commands},
+    {Feature::fast_poll, "fast-poll", trials::fast_poll},
+    {Feature::napi_busy_poll, "napi-busy-poll", trials::napi_busy_poll},
+    {Feature::coop_taskrun, "coop-taskrun", trials::round_trip, {}, kInlineRing},
+    {Feature::defer_taskrun, "defer-taskrun", trials::defer_taskrun, {}, kDeferredRing},
+    {Feature::cqe32, "cqe32", trials::round_trip, {}, IORING_SETUP_CQE32},
+    {Feature::zcrx,
      "zcrx",
      trials::zcrx_present,
-     {cqe32, defer_taskrun},
+     {Feature::cqe32, Feature::defer_taskrun},
      kDeferredRing | IORING_SETUP_CQE32},
-    {sqpoll, "sqpoll", trials::round_trip, {}, IORING_SETUP_SQPOLL},
+    {Feature::sqpoll, "sqpoll", trials::round_trip, {}, IORING_SETUP_SQPOLL},
 }};
 
 // A feature that serves as well as `needed` does.
 Feature stand_in(Feature needed) {
-  return needed == provided_buffers ? buffer_ring : needed;
+  return needed == Feature::provided_buffers ? Feature::buffer_ring : needed;
 }
 
 FeatureSet with_needs(FeatureSet features) {
@@ -210,9 +217,10 @@ Capabilities probe_capabilities(const FeatureSet& wanted, const FeatureSet& disa
   const FeatureSet to_try = with_needs(wanted);
   Capabilities found;
   Prober prober;
-  found[io_uring] = disabled.contains(io_uring)
-                        ? FeatureResult{Support::no, true, {ENOSYS, "io_uring_setup", kSwitchedOff}}
-                        : prober.try_io_uring();
+  found[Feature::io_uring] =
+      disabled.contains(Feature::io_uring)
+          ? FeatureResult{Support::no, true, {ENOSYS, "io_uring_setup", kSwitchedOff}}
+          : prober.try_io_uring();
   for (const Recipe& recipe : kRecipes | std::views::drop(1)) {
     FeatureResult& result = found[recipe.feature];
     if (disabled.contains(recipe.feature)) {

@@ -8,6 +8,10 @@ set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_COMPILE_WARNING_AS_ERROR ON)
+# One translation unit for each target builds several times faster, and inlines across files.
+# -DCMAKE_UNITY_BUILD=OFF makes the rebuild after a small edit quicker.
+option(CMAKE_UNITY_BUILD "Compile each target as one translation unit" ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 # Assertions guard our own invariants and are cheap, so release builds keep them.
 set(CMAKE_CXX_FLAGS_RELEASE "-O2")
 

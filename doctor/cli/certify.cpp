@@ -95,7 +95,7 @@ std::string conclusion(const reports::Judgement& judgement, const std::string& f
   return text + fmt::format("The reports are in {}\n", printable(folder));
 }
 
-Exit run(const Arguments& arguments) {
+Exit run_certify(const Arguments& arguments) {
   const certify::Request request = request_of(arguments);
   const std::string folder = required_text(arguments, "report-dir");
   const auto cannot_write = [&](const Error& error) {
@@ -173,7 +173,7 @@ Command certify_command() {
       .examples = {"ferrings certify -i eth1 --peer 192.0.2.2:9470 --setup --report-dir out",
                    "ferrings certify -i eth0 --peer 192.0.2.2:9470 --profile default "
                    "--report-dir out"},
-      .run = run};
+      .run = run_certify};
 }
 
 }  // namespace ferrings::cli

@@ -39,6 +39,12 @@ void tell(std::string_view message);
 std::string read_input(const std::string& path);
 [[noreturn]] void reject_file(const std::string& path, const std::string& problem);
 
+template <typename T>
+T or_fail(Result<T> result) {
+  if (!result) run_error(result.error().message());
+  return std::move(*result);
+}
+
 // Reads a file with `parse`, which takes its bytes and returns a reports::Parsed.
 template <typename Parse>
 auto load(const std::string& path, Parse parse) {

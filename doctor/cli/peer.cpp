@@ -23,7 +23,7 @@ void log(const std::string& line) {
       write_all(STDOUT_FILENO, fmt::format("{} {}\n", iso_time_now(), reports::printable(line)));
 }
 
-Exit run(const Arguments& arguments) {
+Exit serve_peer(const Arguments& arguments) {
   const certify::HostAndPort listen = host_and_port(arguments, "listen");
   const auto token = certify::Token::load(arguments.text("token-file"));
   if (!token) usage_error(token.error().message());
@@ -67,7 +67,7 @@ Command peer_command() {
                   limit_option("max-seconds", "seconds",
                                static_cast<uint64_t>(usual.time.count()))},
       .examples = {"ferrings peer --listen 192.0.2.2:9470 --token-file token"},
-      .run = run};
+      .run = serve_peer};
 }
 
 }  // namespace ferrings::cli

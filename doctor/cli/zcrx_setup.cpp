@@ -25,12 +25,6 @@ struct Outcome {
   std::string next;
 };
 
-template <typename T>
-T or_fail(Result<T> result) {
-  if (!result) run_error(result.error().message());
-  return std::move(*result);
-}
-
 SetupRequest request_of(const Arguments& arguments, const std::string& interface) {
   SetupRequest request{.interface = interface, .rx_queue = arguments.number("rx-queue")};
   for (const std::string& text : arguments.list("port")) {
@@ -123,7 +117,7 @@ void report(const Arguments& arguments, const Outcome& outcome) {
   emit(arguments, text);
 }
 
-Exit run(const Arguments& arguments) {
+Exit run_zcrx_setup(const Arguments& arguments) {
   // There is no default: it would often be the interface that the operator is logged in through.
   const auto interface = arguments.text("interface");
   if (!interface) usage_error("zcrx-setup needs --interface");
@@ -167,7 +161,7 @@ Command zcrx_setup_command() {
       .examples = {"ferrings zcrx-setup --interface eth1 --port 8080",
                    "ferrings zcrx-setup --interface eth1 --port 8080 --apply",
                    "ferrings zcrx-setup --interface eth1 --revert"},
-      .run = run,
+      .run = run_zcrx_setup,
   };
 }
 

@@ -17,12 +17,6 @@ namespace {
 
 using reports::Json;
 
-template <typename T>
-T or_fail(Result<T> result) {
-  if (!result) run_error(result.error().message());
-  return std::move(*result);
-}
-
 std::string smoke_script() {
   std::error_code error;
   const char* chosen = std::getenv("FERRINGS_PACKAGE");

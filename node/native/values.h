@@ -16,7 +16,7 @@ namespace ferrings::addon {
 Napi::Error to_js(Napi::Env env, const Error& error);
 
 template <typename T>
-T unwrap(Napi::Env env, Result<T> result) {
+T unwrap(Napi::Env env, Result<T>&& result) {
   if (!result) throw to_js(env, result.error());
   if constexpr (!std::is_void_v<T>) return std::move(*result);
 }

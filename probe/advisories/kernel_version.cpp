@@ -9,7 +9,7 @@
 namespace ferrings {
 namespace {
 
-using enum KernelBase::Certainty;
+using Certainty = KernelBase::Certainty;
 
 bool take(std::string_view& text, std::string_view prefix) {
   if (!text.starts_with(prefix)) return false;
@@ -118,7 +118,9 @@ std::string KernelVersion::to_string() const {
 }
 
 std::string_view certainty_name(KernelBase::Certainty certainty) {
-  return certainty == exact ? "exact" : certainty == floor ? "floor" : "unknown";
+  return certainty == Certainty::exact   ? "exact"
+         : certainty == Certainty::floor ? "floor"
+                                         : "unknown";
 }
 
 bool is_gvisor(const KernelNames& names) {
@@ -141,15 +143,15 @@ KernelBase identify_kernel(const KernelNames& names) {
     return {.reason = "SUSE kernels backport features and fixes without changing their version"};
   }
   if (const auto base = version_after(names.signature, " ", *release)) {
-    return {floor, *base, "from /proc/version_signature; Ubuntu adds later fixes"};
+    return {Certainty::floor, *base, "from /proc/version_signature; Ubuntu adds later fixes"};
   }
   if (const auto base = version_after(names.build, " Debian ", *release)) {
-    return {exact, *base, "from Debian's package version in uname -v"};
+    return {Certainty::exact, *base, "from Debian's package version in uname -v"};
   }
   if (hides_patch_level(*release)) {
-    return {floor, version, "the vendor's release hides the patch level"};
+    return {Certainty::floor, version, "the vendor's release hides the patch level"};
   }
-  return {exact, version, "from the release"};
+  return {Certainty::exact, version, "from the release"};
 }
 
 }  // namespace ferrings

@@ -115,7 +115,7 @@ std::string pattern(size_t size, uint32_t seed) {
 Result<> send_plain(int fd, std::string_view bytes) {
   while (!bytes.empty()) {
     FERRINGS_TRY(wait_for(fd, POLLOUT, "send"));
-    const ssize_t sent = send(fd, bytes.data(), bytes.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
+    const ssize_t sent = ::send(fd, bytes.data(), bytes.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
     if (sent < 0) return errno_failure("send");
     bytes.remove_prefix(static_cast<size_t>(sent));
   }

@@ -16,7 +16,7 @@ constexpr size_t kSecondReadBytes = size_t{4} * 1024;
 constexpr size_t kScratchBytes = kFirstReadBytes + kSecondReadBytes;
 constexpr uint64_t kCurrentPosition = ~uint64_t{0};
 // A cancel can miss a request that the kernel is just starting.
-constexpr std::chrono::milliseconds kCancelRetry{20};
+constexpr std::chrono::milliseconds kReadCancelRetry{20};
 
 }  // namespace
 
@@ -203,7 +203,7 @@ void FileReader::on_timer() {
     for (uint8_t operation = kOpen; operation <= kAwaitWriter; ++operation) {
       if ((job.pending >> operation & 1) != 0) cancel({operation, static_cast<uint8_t>(index)});
     }
-    set_timer(loop().now() + kCancelRetry);
+    set_timer(loop().now() + kReadCancelRetry);
   }
 }
 

@@ -5,7 +5,7 @@
 namespace ferrings::http {
 namespace {
 
-const std::string kGet = "GET / HTTP/1.1\r\nHost: a\r\n\r\n";
+const std::string kPlainGet = "GET / HTTP/1.1\r\nHost: a\r\n\r\n";
 
 std::string ok_head(size_t length, const std::string& connection) {
   return "HTTP/1.1 200 OK\r\ncontent-length: " + std::to_string(length) +
@@ -21,15 +21,16 @@ class HttpFixedHandler : public testing::Test, public Loopback {
 
 TEST_F(HttpFixedHandler, AnswersOnceAndClosesByDefault) {
   start({.body = "hi"});
-  send(kGet + kGet);
+  send(kPlainGet + kPlainGet);
   EXPECT_EQ(read_to_end(), ok_head(2, "close") + "hi");
 }
 
 TEST_F(HttpFixedHandler, KeepsAliveSkipsBodiesAndSendsNoBodyForHead) {
   start({.body = "hi", .keep_alive = true});
   send("HEAD / HTTP/1.1\r\nHost: a\r\n\r\n");
-  send("PUT / HTTP/1.1\r\nHost: a\r\nExpect: 100-continue\r\nContent-Length: 27\r\n\r\n" + kGet);
-  send("GET / HTTP/1.0\r\n\r\n" + kGet);
+  send("PUT / HTTP/1.1\r\nHost: a\r\nExpect: 100-continue\r\nContent-Length: 27\r\n\r\n" +
+       kPlainGet);
+  send("GET / HTTP/1.0\r\n\r\n" + kPlainGet);
   EXPECT_EQ(read_to_end(), ok_head(2, "keep-alive") + "HTTP/1.1 100 Continue\r\n\r\n" +
                                ok_head(2, "keep-alive") + "hi" + ok_head(2, "close") + "hi");
 }
@@ -37,7 +38,7 @@ TEST_F(HttpFixedHandler, KeepsAliveSkipsBodiesAndSendsNoBodyForHead) {
 TEST_F(HttpFixedHandler, RefusesBadInputAndAnswersNothingAfterIt) {
   start({.body = "hi", .keep_alive = true});
   for (const auto& [request, status] : std::initializer_list<std::pair<std::string, std::string>>{
-           {"GET / HTTP/1.1\r\n\r\n" + kGet, "400 Bad Request"},
+           {"GET / HTTP/1.1\r\n\r\n" + kPlainGet, "400 Bad Request"},
            {"GET / HTTP/1.1\r\nHo", "400 Bad Request"},
            {"GET /" + std::string(20000, 'a'), "431 Request Header Fields Too Large"},
            {"GET / HTTP/1.1\r\nHost: a\r\nExpect: x\r\n\r\n", "417 Expectation Failed"}}) {
@@ -54,7 +55,7 @@ TEST_F(HttpFixedHandler, StopsReadingFromAClientThatDoesNotReadAndLosesNothing) 
   const std::string body(2000, 'x');
   start({.body = body, .keep_alive = true});
   reading = false;
-  for (size_t i = 0; i < kRequests; ++i) send(kGet);
+  for (size_t i = 0; i < kRequests; ++i) send(kPlainGet);
   uint64_t most_buffered = 0;
   int stalled_turns = 0;
   run_until([&] {

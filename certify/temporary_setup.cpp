@@ -54,7 +54,8 @@ Result<> TemporarySetup::wait_for_carrier(std::chrono::milliseconds timeout,
 
 std::string TemporarySetup::revert_command() const {
   return fmt::format("ferrings zcrx-setup --interface {} --revert --journal {}",
-                     shell_word(request_.interface), shell_word(journal_.string()));
+                     reports::shell_word(request_.interface),
+                     reports::shell_word(journal_.string()));
 }
 
 }  // namespace ferrings::certify

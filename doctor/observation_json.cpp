@@ -7,7 +7,7 @@
 namespace ferrings {
 
 template <>
-struct JsonFields<KernelNames> {
+struct reports::JsonFields<KernelNames> {
   static void list(auto& field, auto& kernel) {
     field("release", kernel.release);
     field("build", kernel.build);
@@ -16,7 +16,7 @@ struct JsonFields<KernelNames> {
 };
 
 template <>
-struct JsonFields<HostFacts> {
+struct reports::JsonFields<HostFacts> {
   static void list(auto& field, auto& host) {
     field("name", host.name);
     field("machine", host.machine);
@@ -42,7 +42,7 @@ struct JsonFields<HostFacts> {
 };
 
 template <>
-struct JsonFields<doctor::BlankCall> {
+struct reports::JsonFields<doctor::BlankCall> {
   static void list(auto& field, auto& blank) {
     field("call", blank.call);
     field("answer", blank.answer);
@@ -50,7 +50,7 @@ struct JsonFields<doctor::BlankCall> {
 };
 
 template <>
-struct JsonFields<doctor::Experiments> {
+struct reports::JsonFields<doctor::Experiments> {
   static void list(auto& field, auto& experiments) {
     field("probe", experiments.probe);
     field("killingSignal", experiments.killing_signal);
@@ -66,20 +66,8 @@ namespace {
 
 using reports::Field;
 using reports::Json;
+using reports::read_value;
 using StepResult = Result<std::vector<std::string>>;
-
-// A fault reads "PATH must be ...". Handing its path back lets the reader find the line.
-[[noreturn]] void reject_fault(const Field& root, const std::string& fault) {
-  const size_t space = fault.find(' ');
-  Field(root.json(), fault.substr(0, space)).reject(fault.substr(space + 1));
-}
-
-template <typename T>
-T read_member(const Field& root, const char* key) {
-  auto value = json_fields::read<T>(root.at(key).json(), "", key);
-  if (!value) reject_fault(root, value.error().detail);
-  return std::move(*value);
-}
 
 Observation read_observation(const Field& root) {
   constexpr int64_t kLastSecond = 253402300799;  // Of the year 9999.
@@ -90,24 +78,21 @@ Observation read_observation(const Field& root) {
   if (!root.find("host") || !root.find("capabilities")) {
     root.reject("this report holds no facts about its host; run `ferrings doctor --json` there");
   }
-  Observation seen{.time = root.at("observedAtUnix").integer(0, kLastSecond),
-                   .host = read_member<HostFacts>(root, "host"),
-                   .capabilities = read_capabilities(root.at("capabilities")),
-                   .experiments = read_member<Experiments>(root, "experiments")};
-  auto facts = zcrx_facts_from_json(root.at("zcrx").at("facts").json());
-  if (!facts) reject_fault(root, "zcrx." + facts.error().detail);
-  seen.zcrx = std::move(*facts);
-  return seen;
+  return {.time = root.at("observedAtUnix").integer(0, kLastSecond),
+          .host = read_value<HostFacts>(root.at("host")),
+          .capabilities = read_capabilities(root.at("capabilities")),
+          .experiments = read_value<Experiments>(root.at("experiments")),
+          .zcrx = read_zcrx_facts(root.at("zcrx").at("facts"))};
 }
 
 }  // namespace
 
 Json host_json(const HostFacts& host) {
-  return json_fields::write(host);
+  return reports::write_value(host);
 }
 
 Json experiments_json(const Experiments& experiments) {
-  return json_fields::write(experiments);
+  return reports::write_value(experiments);
 }
 
 reports::Parsed<Observation> parse_observation(std::string_view report) {
@@ -125,13 +110,13 @@ Result<Capabilities> decode_capabilities(std::string_view text) {
 }
 
 std::string encode_step(const StepResult& result) {
-  return reports::json_text({{"step", json_fields::write(result)}}, true);
+  return reports::json_text({{"step", reports::write_value(result)}}, true);
 }
 
 StepResult decode_step(std::string_view text) {
   StepResult result;
   const auto read = reports::visit_json(
-      text, [&](const Field& root) { result = read_member<StepResult>(root, "step"); });
+      text, [&](const Field& root) { result = read_value<StepResult>(root.at("step")); });
   if (!read) return failure("the probe's answer", EBADMSG, read.error());
   return result;
 }

@@ -6,6 +6,7 @@
 #include "ferrings/doctor/observation_json.h"
 #include "ferrings/probe/capabilities_json.h"
 #include "ferrings/probe/nic/json.h"
+#include "ferrings/reports/text.h"
 
 namespace ferrings::doctor {
 namespace {
@@ -15,16 +16,8 @@ using reports::Json;
 using reports::Status;
 using Lines = std::vector<std::string>;
 
-Json header(const char* mode, const ReportStyle& style) {
-  return {{"schemaVersion", kReportSchemaVersion},
-          {"package", "ferrings"},
-          {"version", FERRINGS_VERSION},
-          {"mode", mode},
-          {"generatedAt", style.generated_at}};
-}
-
 Json probed_header(const char* mode, const ProbedHost& probed, const ReportStyle& style) {
-  Json report = header(mode, style);
+  Json report = report_header(mode, style);
   report["host"] = host_json(probed.host);
   report["capabilities"] =
       capabilities_json(probed.capabilities, probed.host.kernel.release, probed.zcrx_advisories);
@@ -93,7 +86,7 @@ std::string next_command(const Diagnosis& diagnosis) {
     return "ferrings explain " + cause;
   }
   if (!diagnosis.zcrx_ready) return "ferrings zcrx-probe --all";
-  return "ferrings zcrx-smoke --interface " + shell_word(zcrx.nic.name) + " --rx-queue " +
+  return "ferrings zcrx-smoke --interface " + reports::shell_word(zcrx.nic.name) + " --rx-queue " +
          std::to_string(zcrx.request.rx_queue) + " --connect-host ADDRESS --peer PEER";
 }
 
@@ -104,6 +97,14 @@ Lines concatenated(Lines first, const Lines& second) {
 
 }  // namespace
 
+Json report_header(const char* mode, const ReportStyle& style) {
+  return {{"schemaVersion", kReportSchemaVersion},
+          {"package", "ferrings"},
+          {"version", FERRINGS_VERSION},
+          {"mode", mode},
+          {"generatedAt", style.generated_at}};
+}
+
 std::string doctor_json(const Diagnosis& diagnosis, const ReportStyle& style) {
   const Observation& seen = diagnosis.seen;
   const Messages messages = sort_messages(diagnosis);
@@ -113,7 +114,7 @@ std::string doctor_json(const Diagnosis& diagnosis, const ReportStyle& style) {
   Json findings = Json::array();
   for (const Finding& finding : diagnosis.findings) findings.push_back(finding_json(finding));
 
-  Json report = header("doctor", style);
+  Json report = report_header("doctor", style);
   report["observedAtUnix"] = seen.time;
   report["verdict"] = diagnosis.verdict();
   report["ready"] = diagnosis.ready();
@@ -159,7 +160,7 @@ std::string zcrx_probe_report_json(const ProbedHost& probed, const ZcrxSurvey& s
 std::string advisories_json(const AdvisoryFile& file, const KernelNames& kernel,
                             const ReportStyle& style) {
   const KernelBase base = identify_kernel(kernel);
-  Json report = header("advisories", style);
+  Json report = report_header("advisories", style);
   report["kernelRelease"] = kernel.release;
   report["advisoryData"] = advisory_data_json(file, base);
   report["advisories"] = assessments_json(assess_advisories(file, base));
@@ -167,7 +168,7 @@ std::string advisories_json(const AdvisoryFile& file, const KernelNames& kernel,
 }
 
 std::string comparison_json(const reports::Comparison& comparison, const ReportStyle& style) {
-  Json report = header("compare", style);
+  Json report = report_header("compare", style);
   reports::add_comparison(report, comparison);
   return reports::json_text(report, style.compact);
 }

@@ -15,6 +15,9 @@ struct ReportStyle {
   bool compact = false;
 };
 
+// The fields that every report starts with.
+reports::Json report_header(const char* mode, const ReportStyle& style);
+
 std::string doctor_json(const Diagnosis& diagnosis, const ReportStyle& style);
 
 // What `capabilities` and `zcrx-probe` both know.

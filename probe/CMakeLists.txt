@@ -23,6 +23,7 @@ ferrings_library(
     nic/links.cpp
     nic/netlink.cpp
     nic/nic.cpp
+    nic/refusal.cpp
     nic/registration.cpp
     trials/buffer_trials.cpp
     trials/rig.cpp

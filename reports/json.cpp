@@ -31,6 +31,16 @@ void expect(const Field& field, bool holds, std::string_view wanted) {
   if (!holds) field.reject(fmt::format("expected {}, found {}", wanted, field.json().type_name()));
 }
 
+// What to do about a character that editors, chat windows and other formats leave in JSON.
+const char* advice_at(std::string_view rest) {
+  if (rest.starts_with('`')) return "remove the Markdown fence";
+  if (rest.starts_with('#')) return "a comment starts with //";
+  if (rest.starts_with("\u00a0")) return "replace the no-break space with a plain one";
+  const bool quote =
+      rest.starts_with('\'') || rest.starts_with("\u201c") || rest.starts_with("\u2018");
+  return quote ? "use straight double quotes" : nullptr;
+}
+
 // Builds a document from the parser's events. The library's own builder has no depth limit, lets a
 // repeated key win silently, knows no positions, and takes quadratic time over a large object.
 class Builder {
@@ -99,6 +109,9 @@ class Builder {
     const bool closes = cause.starts_with("unexpected ']'") || cause.starts_with("unexpected '}'");
     if (closes && previous != std::string_view::npos && before[previous] == ',') {
       return stop(previous + 1, "not valid JSON: remove the comma after the last item");
+    }
+    if (cause.starts_with("invalid literal")) {
+      if (const char* advice = advice_at(input_.view().substr(before.size()))) cause = advice;
     }
     return stop(offset, fmt::format("not valid JSON: {}", cause));
   }
@@ -267,9 +280,34 @@ int64_t Field::integer(int64_t min, int64_t max) const {
   return value;
 }
 
+uint64_t Field::natural(uint64_t max) const {
+  expect(*this, value_->is_number(), "a whole number");
+  const bool whole =
+      value_->is_number_unsigned() || (value_->is_number_integer() && value_->get<int64_t>() >= 0);
+  if (!whole || value_->get<uint64_t>() > max) {
+    reject(fmt::format("expected a whole number from 0 to {}", max));
+  }
+  return value_->get<uint64_t>();
+}
+
 double Field::number() const {
   expect(*this, value_->is_number(), "a number");
   return value_->get<double>();
+}
+
+std::string Field::date() const {
+  std::string day = text();
+  if (!is_date(day)) reject(fmt::format("expected a date as YYYY-MM-DD, found \"{}\"", day));
+  return day;
+}
+
+size_t Field::choice(std::span<const char* const> names) const {
+  const std::string name = text();
+  const auto found = std::ranges::find(names, std::string_view(name));
+  if (found != names.end()) return static_cast<size_t>(found - names.begin());
+  const std::vector<std::string> known(names.begin(), names.end());
+  reject(fmt::format("{} (the values are {})", unknown_name("value", name, known),
+                     joined(known, ", ")));
 }
 
 std::string Field::text_at(std::string_view key) const {
@@ -287,6 +325,14 @@ void Field::allow_only(std::initializer_list<std::string> keys) const {
     if (std::ranges::find(keys, name) != keys.end()) continue;
     field.reject(
         fmt::format("{} (the keys are {})", unknown_name("key", name, keys), joined(keys, ", ")));
+  }
+}
+
+void Field::refuse_misspellings(std::initializer_list<std::string> keys) const {
+  for (const auto& [name, field] : members()) {
+    if (std::ranges::find(keys, name) != keys.end()) continue;
+    const auto is_meant = [&](const std::string& key) { return is_slip_for(name, key); };
+    if (std::ranges::any_of(keys, is_meant)) field.reject(unknown_name("key", name, keys));
   }
 }
 

@@ -8,6 +8,7 @@
 #include <initializer_list>
 #include <nlohmann/json_fwd.hpp>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -41,13 +42,19 @@ class Field {
   [[nodiscard]] std::string text() const;
   [[nodiscard]] bool boolean() const;
   [[nodiscard]] int64_t integer(int64_t min = INT64_MIN, int64_t max = INT64_MAX) const;
+  [[nodiscard]] uint64_t natural(uint64_t max) const;
   [[nodiscard]] double number() const;
+  [[nodiscard]] std::string date() const;  // YYYY-MM-DD.
+  // The index of this text among `names`.
+  [[nodiscard]] size_t choice(std::span<const char* const> names) const;
   // Empty, or false, when the key is absent.
   [[nodiscard]] std::string text_at(std::string_view key) const;
   [[nodiscard]] bool flag_at(std::string_view key) const;
 
   // For files that people write, where a mistyped key must not be ignored.
   void allow_only(std::initializer_list<std::string> keys) const;
+  // The same where later versions may add keys: only one that is nearly among `keys` is refused.
+  void refuse_misspellings(std::initializer_list<std::string> keys) const;
   // An absent "schemaVersion" means 1.
   void require_schema_version(int64_t newest) const;
   [[noreturn]] void reject(std::string cause) const;

@@ -36,13 +36,9 @@ std::vector<std::string> read_names(const std::optional<Field>& list,
 Waiver read_waiver(const Field& field, const Vocabulary& vocabulary) {
   field.allow_only({"finding", "reason", "expires"});
   Waiver waiver{read_name(field.at("finding"), vocabulary), field.at("reason").text(),
-                field.at("expires").text()};
+                field.at("expires").date()};
   if (waiver.reason.find_first_not_of(" \t\r\n") == std::string::npos) {
     field.at("reason").reject("a waiver needs a reason");
-  }
-  if (!is_date(waiver.expires)) {
-    field.at("expires").reject(
-        fmt::format("expected a date as YYYY-MM-DD, found \"{}\"", waiver.expires));
   }
   return waiver;
 }

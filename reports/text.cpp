@@ -252,6 +252,27 @@ std::string unknown_name(std::string_view kind, std::string_view name,
   return message;
 }
 
+bool is_slip_for(std::string_view typed, std::string_view name) {
+  // Among short names, two edits already make another word.
+  constexpr size_t kShortName = 5;
+  const size_t tolerated = name.size() <= kShortName ? 1 : 2;
+  return typed.size() <= 2 * name.size() &&
+         edit_distance(simplified(typed), simplified(name)) <= tolerated;
+}
+
+std::string shell_word(std::string_view name) {
+  constexpr std::string_view kPlain =
+      "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.,/:@+";
+  if (!name.empty() && name.find_first_not_of(kPlain) == std::string_view::npos) {
+    return std::string(name);
+  }
+  std::string quoted = "'";
+  for (const char character : name) {
+    quoted += character == '\'' ? std::string("'\\''") : std::string(1, character);
+  }
+  return quoted + "'";
+}
+
 bool is_date(std::string_view text) {
   constexpr std::string_view kShape = "0000-00-00";
   const auto fits = [](char letter, char shape) {

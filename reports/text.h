@@ -32,6 +32,12 @@ std::string joined(std::span<const std::string> parts, std::string_view separato
 std::string unknown_name(std::string_view kind, std::string_view name,
                          std::span<const std::string> known);
 
+// Whether `typed` differs from `name` only by case, punctuation, or a letter or two.
+bool is_slip_for(std::string_view typed, std::string_view name);
+
+// A name as one word of a shell command: quoted if it has to be.
+std::string shell_word(std::string_view name);
+
 // Whether this is a day of the calendar, written YYYY-MM-DD.
 bool is_date(std::string_view text);
 

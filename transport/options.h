@@ -12,7 +12,6 @@ struct ListenOptions {
   int backlog = 1024;
   bool no_delay = true;
   bool reuse_port = false;
-  bool ipv6_only = false;
   int defer_accept_seconds = 0;  // Zero leaves this and the next two unset.
   int receive_buffer_bytes = 0;
   int send_buffer_bytes = 0;

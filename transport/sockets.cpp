@@ -34,9 +34,8 @@ Result<Fd> try_listening(const SocketAddress& address, const ListenOptions& opti
   auto socket = open_stream_socket(address.family());
   if (!socket) return socket;
   const int fd = socket->get();
-  auto step = apply(
-      fd, {{options.reuse_port, SOL_SOCKET, SO_REUSEPORT, 1},
-           {address.family() == AF_INET6, IPPROTO_IPV6, IPV6_V6ONLY, options.ipv6_only ? 1 : 0}});
+  auto step = apply(fd, {{options.reuse_port, SOL_SOCKET, SO_REUSEPORT, 1},
+                         {address.family() == AF_INET6, IPPROTO_IPV6, IPV6_V6ONLY, 0}});
   if (step) step = bind_socket(fd, address);
   if (step) step = start_listening(fd, address.family(), options);
   FERRINGS_TRY(step);

@@ -9,23 +9,22 @@
 
 #include "ferrings/probe/kernel/file.h"
 #include "ferrings/probe/nic/json_fields.h"
-#include "ferrings/reports/json.h"
 
 namespace ferrings {
 
 template <>
-struct JsonFields<OffloadKind> {
+struct reports::JsonFields<OffloadKind> {
   static constexpr std::array names{"rx-ntuple-filter", "rx-gro-hw"};
 };
 
 template <>
-struct JsonFields<EnableOffload> {
+struct reports::JsonFields<EnableOffload> {
   static constexpr const char* kind = "offload";
   static void list(auto& field, auto& change) { field("name", change.offload); }
 };
 
 template <>
-struct JsonFields<DivertRss> {
+struct reports::JsonFields<DivertRss> {
   static constexpr const char* kind = "rss";
   static void list(auto& field, auto& change) {
     field("queue", change.queue);
@@ -35,7 +34,7 @@ struct JsonFields<DivertRss> {
 };
 
 template <>
-struct JsonFields<EnableHeaderSplit> {
+struct reports::JsonFields<EnableHeaderSplit> {
   static constexpr const char* kind = "header-split";
   static void list(auto& field, auto& change) {
     field("queue", change.queue);
@@ -45,7 +44,7 @@ struct JsonFields<EnableHeaderSplit> {
 };
 
 template <>
-struct JsonFields<AddSteeringRule> {
+struct reports::JsonFields<AddSteeringRule> {
   static constexpr const char* kind = "rule";
   static void list(auto& field, auto& change) {
     field("flow", change.flow);
@@ -55,7 +54,7 @@ struct JsonFields<AddSteeringRule> {
 };
 
 template <>
-struct JsonFields<Journal> {
+struct reports::JsonFields<Journal> {
   static void list(auto& field, auto& journal) {
     field("schemaVersion", journal.version);
     field("interface", journal.interface);
@@ -82,13 +81,13 @@ const char* advice_for(int code) {
 }  // namespace
 
 std::string journal_text(const Journal& journal) {
-  return reports::json_text(json_fields::write(journal), true);
+  return reports::json_text(reports::write_value(journal), true);
 }
 
 Result<Journal> parse_journal(std::string_view text) {
   const auto journal = reports::read_json(text, [](const reports::Field& root) {
     root.require_schema_version(Journal::kVersion);
-    return json_fields::read<Journal>(root.json(), kRead, "journal");
+    return reports::read_value<Journal>(root);
   });
   if (!journal) return failure(kRead, 0, journal.error());
   return *journal;

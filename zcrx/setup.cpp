@@ -7,6 +7,7 @@
 
 #include "ferrings/probe/kernel/file.h"
 #include "ferrings/probe/nic/readiness.h"
+#include "ferrings/reports/text.h"
 #include "ferrings/zcrx/journal.h"
 #include "ferrings/zcrx/nic_changes.h"
 
@@ -169,8 +170,8 @@ Result<SetupPlan> apply_nic_setup(const SetupRequest& request,
   } else {
     error.detail += fmt::format(
         "then: {}; to try again: ferrings zcrx-setup --interface {} --revert --journal {}",
-        restored.error().message(), shell_word(request.interface),
-        shell_word(session->path.string()));
+        restored.error().message(), reports::shell_word(request.interface),
+        reports::shell_word(session->path.string()));
   }
   return std::unexpected(std::move(error));
 }

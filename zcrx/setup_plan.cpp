@@ -6,6 +6,7 @@
 #include <array>
 
 #include "ferrings/probe/nic/readiness.h"
+#include "ferrings/reports/text.h"
 
 namespace ferrings {
 namespace {
@@ -105,7 +106,7 @@ Result<> plan_rule(const NicFacts& nic, const AddSteeringRule& wanted, SetupPlan
                                              rule.location, flow_type_name(rule.flow), wanted.port);
     if (rule.port_only) {
       return refuse("{}; fix: use another port, or: ethtool -N {} delete {}", conflict,
-                    shell_word(nic.name), rule.location);
+                    reports::shell_word(nic.name), rule.location);
     }
     plan.warnings.push_back(conflict + " for some connections, whose bytes will be copied");
   }

@@ -160,7 +160,8 @@ TEST(CertificateFile, AFaultIsNamedWithItsLine) {
     return parse_certificate(text.replace(text.find(from), from.size(), to)).error();
   };
   EXPECT_EQ(fault("\"certified\"", "\"certifed\""),
-            "line 2: verdict: unknown value \"certifed\"; did you mean \"certified\"?");
+            "line 2: verdict: unknown value \"certifed\"; did you mean \"certified\"? (the values "
+            "are certified, copied, inconclusive, blocked, failed)");
   EXPECT_TRUE(fault("\"schemaVersion\": 1", "\"schemaVersion\": 2").contains("upgrade"));
   EXPECT_TRUE(fault("\"certify\"", "\"doctor\"").contains("not the certificate.json"));
   EXPECT_TRUE(fault("\"queueBound\"", "\"bound\"").contains("\"queueBound\" is missing"));

@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "ferrings/doctor/cli/common.h"
+#include "ferrings/doctor/report_json.h"
 #include "ferrings/probe/nic/nic.h"
 #include "ferrings/reports/text.h"
 #include "ferrings/zcrx/setup.h"
@@ -79,8 +80,8 @@ Outcome apply_plan(const SetupRequest& request, const std::string& journal) {
   Outcome outcome = outcome_of("apply", plan, "Set up");
   if (!plan.changes.empty()) {
     outcome.next = fmt::format("To undo: ferrings zcrx-setup --interface {} --revert{}",
-                               shell_word(plan.interface),
-                               journal.empty() ? "" : " --journal " + shell_word(journal));
+                               reports::shell_word(plan.interface),
+                               journal.empty() ? "" : " --journal " + reports::shell_word(journal));
   }
   return outcome;
 }
@@ -96,17 +97,13 @@ Outcome revert(const std::string& interface, const std::string& journal) {
 
 void report(const Arguments& arguments, const Outcome& outcome) {
   if (wants_json(arguments)) {
-    emit_json(arguments,
-              {{"schemaVersion", 1},
-               {"package", "ferrings"},
-               {"version", FERRINGS_VERSION},
-               {"mode", "zcrx-setup"},
-               {"generatedAt", iso_time_now()},
-               {"action", outcome.action},
-               {"interfaceName", outcome.interface},
-               {"rxQueue", outcome.rx_queue ? reports::Json(*outcome.rx_queue) : reports::Json()},
-               {"changes", outcome.changes},
-               {"warnings", outcome.warnings}});
+    reports::Json json = doctor::report_header("zcrx-setup", {.generated_at = iso_time_now()});
+    json["action"] = outcome.action;
+    json["interfaceName"] = outcome.interface;
+    json["rxQueue"] = outcome.rx_queue ? reports::Json(*outcome.rx_queue) : reports::Json();
+    json["changes"] = outcome.changes;
+    json["warnings"] = outcome.warnings;
+    emit_json(arguments, json);
     return;
   }
   std::string text = printable(outcome.heading) + "\n";

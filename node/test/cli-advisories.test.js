@@ -119,10 +119,15 @@ test('--advisories replaces the file, and a broken one gets its line', () => {
     [{ ranges: [] }, /at least one range/],
     [{ path: 'zrcx' }, /path: expected/],
     [{ feature: 'sendzc' }, /did you mean "send-zc"/],
+    [{ pined: true }, /unknown key "pined"; did you mean "pinned"/],
+    [{ fixedMainline: '6.16' }, /did you mean "fixed_mainline"/],
   ]) {
     const broken = save({ ...builtIn, advisories: [{ ...builtIn.advisories[0], ...fields }] });
     assertUsageError(['advisories', '--advisories', broken], message);
   }
+  const advisories = [{ ...builtIn.advisories[0], ticket: 'OPS-1', date: '2026-01-01' }];
+  const annotated = save({ ...builtIn, owner: 'ops', advisories });
+  assert.deepEqual(statuses('6.15.1', '--advisories', annotated), { 'CVE-2025-38504': 'affected' });
 });
 
 /** A record laid out as the kernel's CNA writes them. */

@@ -149,6 +149,11 @@ test('a broken policy gets its line and cause', () => {
     ['{"forbid": ["nothing.*"]}', /unknown feature or finding/],
     ['{"schemaVersion": 2}', /reads versions up to 1/],
     ['{"require": ["recv",\n]}', /line 1: .*remove the comma/],
+    ['```json\n{}\n```', /line 1: .*remove the Markdown fence/],
+    ['{\n# Our fleet\n}', /line 2: .*a comment starts with \/\//],
+    ['{"require": [\n“recv”]}', /line 2: .*straight double quotes/],
+    ["{'require': []}", /line 1: .*straight double quotes/],
+    ['{\n\u00a0"require": []}', /line 2: .*no-break space/],
     [{ require: Array(1001).fill('recv') }, /more than 1000 items/],
     ['[]', /line 1: expected an object/],
     ['{}\n\0{"require": []}', /line 2: not valid JSON: a NUL/],
@@ -170,7 +175,7 @@ test('a broken policy gets its line and cause', () => {
 test('a report that cannot be judged says why', () => {
   const file = recorded(withHost({ somaxconn: 'many' }));
   const line = fs.readFileSync(file, 'utf8').split('"many"')[0].split('\n').length;
-  assertUsageError(['doctor', '--from', file], new RegExp(`line ${line}: host.somaxconn: must be`));
+  assertUsageError(['doctor', '--from', file], new RegExp(`line ${line}: host.somaxconn: expected`));
   const noFacts = recorded((saved) => delete saved.host);
   assertUsageError(['doctor', '--from', noFacts], /holds no facts/);
   const other = save(cli.run(['capabilities', '--json']).stdout);

@@ -59,6 +59,9 @@ std::string read_id(const Field& field) {
 }
 
 Advisory read_advisory(const Field& field) {
+  field.refuse_misspellings({"id", "title", "component", "path", "condition", "feature",
+                             "cvss_v3_1", "introduced_mainline", "fixed_mainline", "ranges",
+                             "pinned", "note", "source"});
   Advisory advisory{.id = read_id(field.at("id")),
                     .title = field.text_at("title"),
                     .component = field.text_at("component"),
@@ -90,8 +93,8 @@ Advisory read_advisory(const Field& field) {
 
 AdvisoryFile read_advisory_file(const Field& root) {
   root.require_schema_version(kSchemaVersion);
-  AdvisoryFile file{.compiled = root.at("compiled").text(), .coverage = root.text_at("coverage")};
-  if (!reports::is_date(file.compiled)) root.at("compiled").reject("expected a date, YYYY-MM-DD");
+  root.refuse_misspellings({"schemaVersion", "compiled", "coverage", "advisories"});
+  AdvisoryFile file{.compiled = root.at("compiled").date(), .coverage = root.text_at("coverage")};
   std::set<std::string> ids;
   for (const Field& item : root.at("advisories").items(kAdvisoriesMax)) {
     file.advisories.push_back(read_advisory(item));

@@ -51,7 +51,6 @@ inline constexpr unsigned kRegisterZcrxCtrl = 36;
 
 inline constexpr uint32_t kZcrxRegNodev = 1U << 1;
 inline constexpr uint32_t kRegionTypeUser = 1U << 0;
-inline constexpr uint32_t kZcrxFeatureRxPageSize = 1U << 0;
 inline constexpr uint32_t kZcrxFeatureEvent = 1U << 1;
 inline constexpr uint32_t kZcrxEventFlagStats = 1U << 0;
 inline constexpr uint32_t kZcrxCtrlFlushRq = 0;

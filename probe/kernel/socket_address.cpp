@@ -57,10 +57,6 @@ Result<SocketAddress> SocketAddress::local_of(int fd) {
   return query(fd, getsockname, "getsockname");
 }
 
-Result<SocketAddress> SocketAddress::peer_of(int fd) {
-  return query(fd, getpeername, "getpeername");
-}
-
 std::string SocketAddress::host() const {
   std::array<char, NI_MAXHOST> text{};
   if (!is_ip()) return {};

@@ -21,7 +21,6 @@ class SocketAddress {
   // A leading NUL names an abstract socket.
   static Result<SocketAddress> unix_path(std::string_view path);
   static Result<SocketAddress> local_of(int fd);
-  static Result<SocketAddress> peer_of(int fd);
 
   [[nodiscard]] const sockaddr* get() const { return reinterpret_cast<const sockaddr*>(&storage_); }
   [[nodiscard]] socklen_t size() const { return size_; }

@@ -107,8 +107,8 @@ struct NicFacts {
   Result<OffloadFacts> offloads = not_read();
   Result<std::vector<SteeringRule>> rules = not_read();
   Result<RssTable> rss = not_read();
-  Result<std::vector<RxQueueFacts>> queues =
-      not_read();              // By index. ENETDOWN on a link that is down.
+  // By index. ENETDOWN on a link that is down.
+  Result<std::vector<RxQueueFacts>> queues = not_read();
   bool default_route = false;  // A default route leaves by it, or by its bond or bridge.
 
   // From the channels, or else the queues; 0 if neither is known.

@@ -10,20 +10,20 @@ namespace ferrings {
 using Outcome = ZcrxRegistrationFacts::Outcome;
 
 template <>
-struct JsonFields<QueueOwner> {
+struct reports::JsonFields<QueueOwner> {
   static constexpr std::array names{"kernel", "io_uring", "dmabuf", "af_xdp", "lease"};
 };
 template <>
-struct JsonFields<Outcome> {
+struct reports::JsonFields<Outcome> {
   static constexpr std::array names{"not-requested", "not-attempted", "failed", "succeeded"};
 };
 template <>
-struct JsonFields<ZcrxStatus> {
+struct reports::JsonFields<ZcrxStatus> {
   static constexpr std::array names{"pass", "warn", "fail", "unknown", "skipped"};
 };
 
 template <>
-struct JsonFields<LinkFacts> {
+struct reports::JsonFields<LinkFacts> {
   static void list(auto& field, auto& link) {
     field("name", link.name);
     field("index", link.index);
@@ -40,7 +40,7 @@ struct JsonFields<LinkFacts> {
 };
 
 template <>
-struct JsonFields<DriverFacts> {
+struct reports::JsonFields<DriverFacts> {
   static void list(auto& field, auto& driver) {
     field("name", driver.name);
     field("version", driver.version);
@@ -50,7 +50,7 @@ struct JsonFields<DriverFacts> {
 };
 
 template <>
-struct JsonFields<ChannelFacts> {
+struct reports::JsonFields<ChannelFacts> {
   static void list(auto& field, auto& channels) {
     field("rxQueues", channels.rx_queues);
     field("rxQueuesMax", channels.rx_queues_max);
@@ -58,7 +58,7 @@ struct JsonFields<ChannelFacts> {
 };
 
 template <>
-struct JsonFields<RingFacts> {
+struct reports::JsonFields<RingFacts> {
   static void list(auto& field, auto& rings) {
     field("rxEntries", rings.rx_entries);
     field("headerSplit", rings.header_split);
@@ -67,7 +67,7 @@ struct JsonFields<RingFacts> {
 };
 
 template <>
-struct JsonFields<Offload> {
+struct reports::JsonFields<Offload> {
   static void list(auto& field, auto& offload) {
     field("active", offload.active);
     field("changeable", offload.changeable);
@@ -75,7 +75,7 @@ struct JsonFields<Offload> {
 };
 
 template <>
-struct JsonFields<OffloadFacts> {
+struct reports::JsonFields<OffloadFacts> {
   static void list(auto& field, auto& offloads) {
     field("ntuple", offloads.ntuple);
     field("hardwareGro", offloads.hardware_gro);
@@ -83,7 +83,7 @@ struct JsonFields<OffloadFacts> {
 };
 
 template <>
-struct JsonFields<SteeringRule> {
+struct reports::JsonFields<SteeringRule> {
   static void list(auto& field, auto& rule) {
     field("location", rule.location);
     field("flow", rule.flow);
@@ -94,7 +94,7 @@ struct JsonFields<SteeringRule> {
 };
 
 template <>
-struct JsonFields<RxQueueFacts> {
+struct reports::JsonFields<RxQueueFacts> {
   static void list(auto& field, auto& queue) {
     field("napiId", queue.napi_id);
     field("owner", queue.owner);
@@ -102,7 +102,7 @@ struct JsonFields<RxQueueFacts> {
 };
 
 template <>
-struct JsonFields<NicFacts> {
+struct reports::JsonFields<NicFacts> {
   static void list(auto& field, auto& nic) {
     field("name", nic.name);
     field("link", nic.link);
@@ -118,7 +118,7 @@ struct JsonFields<NicFacts> {
 };
 
 template <>
-struct JsonFields<ZcrxRequest> {
+struct reports::JsonFields<ZcrxRequest> {
   static void list(auto& field, auto& request) {
     field("interface", request.interface);
     field("rxQueue", request.rx_queue);
@@ -128,7 +128,7 @@ struct JsonFields<ZcrxRequest> {
 };
 
 template <>
-struct JsonFields<ZcrxRegistrationFacts> {
+struct reports::JsonFields<ZcrxRegistrationFacts> {
   static void list(auto& field, auto& registration) {
     field("outcome", registration.outcome);
     field("why", registration.why);
@@ -137,7 +137,7 @@ struct JsonFields<ZcrxRegistrationFacts> {
 };
 
 template <>
-struct JsonFields<ZcrxFacts> {
+struct reports::JsonFields<ZcrxFacts> {
   static void list(auto& field, auto& facts) {
     field("request", facts.request);
     field("kernel", facts.kernel);
@@ -150,7 +150,7 @@ struct JsonFields<ZcrxFacts> {
 
 namespace {
 
-using json_fields::Json;
+using reports::Json;
 
 const char* on_off(std::optional<bool> state) {
   if (!state) return "unknown";
@@ -182,16 +182,12 @@ const char* note_for(bool ready, Outcome outcome) {
 
 }  // namespace
 
-Json nic_facts_json(const NicFacts& facts) {
-  return json_fields::write(facts);
-}
-
 Json zcrx_facts_json(const ZcrxFacts& facts) {
-  return json_fields::write(facts);
+  return reports::write_value(facts);
 }
 
-Result<ZcrxFacts> zcrx_facts_from_json(const Json& json) {
-  return json_fields::read<ZcrxFacts>(json, "read the ZCRX facts", "facts");
+ZcrxFacts read_zcrx_facts(const reports::Field& from) {
+  return reports::read_value<ZcrxFacts>(from);
 }
 
 Json zcrx_probe_json(const ZcrxFacts& facts, const ZcrxAdvisories& advisories) {
@@ -210,14 +206,14 @@ Json zcrx_probe_json(const ZcrxFacts& facts, const ZcrxAdvisories& advisories) {
   }
   if (outcome == Outcome::failed) probe["activeRegistrationErrno"] = facts.registration.why.code;
 
-  Json warnings = json_fields::write(advisories.blocking);
+  Json warnings = reports::write_value(advisories.blocking);
   for (const std::string& warning : advisories.warnings) warnings.push_back(warning);
   Json blockers = Json::array();
   Json judged = Json::array();
   for (const ZcrxCheck& check : checks) {
     if (check.blocks()) blockers.push_back(check.message());
     judged.push_back({{"id", check.id},
-                      {"status", json_fields::write(check.status)},
+                      {"status", reports::write_value(check.status)},
                       {"evidence", check.evidence},
                       {"fix", check.fix}});
   }

@@ -7,17 +7,17 @@
 #include <utility>
 
 #include "ferrings/probe/nic/readiness.h"
+#include "ferrings/reports/text.h"
 
 namespace ferrings {
 namespace {
 
+using reports::joined;
 using Outcome = ZcrxRegistrationFacts::Outcome;
 
 constexpr std::array<std::string_view, 4> kCapableDrivers{"bnxt_en", "fbnic", "gve", "mlx5_core"};
 // As of Linux 7.3 these split headers, but cannot restart one queue on other memory.
 constexpr std::array<std::string_view, 3> kSplitOnlyDrivers{"eea", "ice", "idpf"};
-constexpr const char* kUseCapableNic =
-    "use a NIC whose driver is bnxt_en, mlx5_core, gve or fbnic, and name it with --interface";
 constexpr const char* kGrantNetAdmin =
     "run as root, or grant it: AmbientCapabilities=CAP_NET_ADMIN (systemd), --cap-add NET_ADMIN "
     "(Docker)";
@@ -42,19 +42,13 @@ ZcrxCheck unreadable(std::string_view what, const Error& error) {
           "allow netlink sockets and the ethtool ioctl, in the NIC's network namespace"};
 }
 
-std::string joined(const std::vector<std::string>& parts, std::string_view separator) {
-  std::string text;
-  for (const std::string& part : parts) text.append(text.empty() ? "" : separator).append(part);
-  return text;
-}
-
 struct Host {
   const ZcrxFacts& facts;
   const ZcrxAdvisories& advisories;
   const NicFacts& nic = facts.nic;
   uint32_t queue = facts.request.rx_queue;
 
-  [[nodiscard]] std::string word() const { return shell_word(nic.name); }
+  [[nodiscard]] std::string word() const { return reports::shell_word(nic.name); }
   [[nodiscard]] std::string setup() const {
     return fmt::format("ferrings zcrx-setup --interface {} --port PORT --rx-queue {} --apply",
                        word(), queue);
@@ -371,48 +365,6 @@ const char* unmet(Needs needs, const Host& host) {
   return nullptr;
 }
 
-// The first of `checks` that blocks, or else `otherwise`.
-ZcrxCheck first_blocker(const Host& host, std::initializer_list<ZcrxCheck (*)(const Host&)> checks,
-                        ZcrxCheck otherwise) {
-  for (const auto check : checks) {
-    if (unmet(std::ranges::find(kRules, check, &Rule::check)->needs, host) != nullptr) continue;
-    if (ZcrxCheck result = check(host); result.blocks()) return result;
-  }
-  return otherwise;
-}
-
-ZcrxCheck cause_of(const Host& host, int code) {
-  switch (code) {
-    case EPERM:
-      return first_blocker(host, {check_net_admin},
-                           fail("a seccomp filter or a security module refused it",
-                                "allow io_uring_register; `ferrings doctor` names the filter"));
-    case ENODEV:
-      return fail("the interface has gone", "pick one that `ferrings zcrx-probe --all` lists");
-    case EOPNOTSUPP:
-      return first_blocker(host, {check_device},
-                           fail("the driver cannot bind a queue to user memory", kUseCapableNic));
-    case ENOMEM:
-      return fail("the locked-memory limit is too low, or memory is short",
-                  "LimitMEMLOCK=infinity (systemd), --ulimit memlock=-1 (Docker)");
-    case ERANGE:
-      return first_blocker(host, {check_queue},
-                           fail("the queue or the area is out of range", "use a smaller area"));
-    case EEXIST:
-    case EBUSY:
-      return first_blocker(host, {check_xdp, check_queue_owner},
-                           fail("the queue is in use", "stop the program that holds it"));
-    case EINVAL:
-      return first_blocker(
-          host, {check_device, check_driver, check_header_split, check_split_threshold},
-          fail("header split is on by the driver's default, and must be set explicitly",
-               fmt::format("ethtool -G {} tcp-data-split on", host.word())));
-    default:
-      return fail("the driver could not restart the queue",
-                  "look for the driver's message in dmesg");
-  }
-}
-
 }  // namespace
 
 std::string ZcrxCheck::message() const {
@@ -441,28 +393,6 @@ std::vector<ZcrxCheck> judge_zcrx(const ZcrxFacts& facts, const ZcrxAdvisories& 
 
 bool zcrx_ready(std::span<const ZcrxCheck> checks) {
   return std::ranges::none_of(checks, &ZcrxCheck::blocks);
-}
-
-ZcrxCheck explain_registration_failure(const ZcrxFacts& facts, const Error& error) {
-  const ZcrxAdvisories none;
-  ZcrxCheck check = cause_of({facts, none}, error.code);
-  check.id = kRules.back().kind.id;
-  check.status = ZcrxStatus::fail;
-  check.evidence = fmt::format("{}: {}", error.message(), check.evidence);
-  return check;
-}
-
-std::string shell_word(std::string_view name) {
-  constexpr std::string_view kPlain =
-      "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.,/:@+";
-  if (!name.empty() && name.find_first_not_of(kPlain) == std::string_view::npos) {
-    return std::string(name);
-  }
-  std::string quoted = "'";
-  for (const char character : name) {
-    quoted += character == '\'' ? std::string("'\\''") : std::string(1, character);
-  }
-  return quoted + "'";
 }
 
 }  // namespace ferrings

@@ -77,6 +77,9 @@ struct ZcrxCheck {
   [[nodiscard]] std::string message() const;
 };
 
+inline constexpr const char* kUseCapableNic =
+    "use a NIC whose driver is bnxt_en, mlx5_core, gve or fbnic, and name it with --interface";
+
 struct ZcrxCheckKind {
   std::string_view id;  // Stable, such as "zcrx.header-split".
   std::string_view title;
@@ -92,8 +95,5 @@ bool zcrx_ready(std::span<const ZcrxCheck> checks);
 
 // The kernel drops its own explanation of a refused registration, so this finds it in the facts.
 ZcrxCheck explain_registration_failure(const ZcrxFacts& facts, const Error& error);
-
-// A name as one word of a shell command: quoted if it has to be.
-std::string shell_word(std::string_view name);
 
 }  // namespace ferrings

@@ -105,11 +105,10 @@ TEST(Journal, ABrokenOneIsRefusedWithItsCause) {
     const auto journal = parse_journal(text.replace(text.find(from), from.size(), to));
     return journal ? "accepted" : journal.error().detail;
   };
-  EXPECT_TRUE(fault("Version\":1", "Version\":2").contains("schemaVersion"));
+  EXPECT_TRUE(fault("Version\":1", "Version\":2").contains("reads versions up to 1; upgrade it"));
   EXPECT_TRUE(fault("]}\n", "").contains("line 1"));
-  EXPECT_EQ(fault("\"rss\"", "\"mtu\""), "journal.changes[1].kind must be a known kind");
-  EXPECT_EQ(fault("rx-ntuple-filter", "rx-checksum"),
-            "journal.changes[0].name must be one of rx-ntuple-filter, rx-gro-hw");
+  EXPECT_TRUE(fault("\"rss\"", "\"mtu\"").contains("changes[1].kind: unknown value \"mtu\""));
+  EXPECT_TRUE(fault("rx-ntuple-filter", "rx-checksum").contains("changes[0].name: unknown value"));
 }
 
 TEST(RefillRing, EveryPieceArrivesThroughAFullRingThatWraps) {

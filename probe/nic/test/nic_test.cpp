@@ -118,8 +118,8 @@ TEST(ZcrxJson, FactsSurviveTheRoundTrip) {
   facts.nic.rings->split_threshold.reset();
   facts.registration = {Outcome::failed, {EEXIST, "register"}};
   const Json written = zcrx_probe_json(facts, {});
-  const auto read = zcrx_facts_from_json(Json::parse(written.dump())["facts"]);
-  ASSERT_TRUE(read) << read.error().message();
+  const auto read = reports::read_json(written["facts"].dump(), read_zcrx_facts);
+  ASSERT_TRUE(read) << read.error();
   EXPECT_TRUE(*read->nic.rules == *facts.nic.rules);
   EXPECT_EQ(read->nic.rss.error().code, EACCES);
   EXPECT_EQ(zcrx_probe_json_text(*read, {}), written.dump());
@@ -130,16 +130,16 @@ TEST(ZcrxJson, BrokenFactsNameTheField) {
   const auto fault = [](const char* pointer, const Json& value) {
     Json json = zcrx_facts_json(ready_host());
     json[Json::json_pointer(pointer)] = value;
-    const auto read = zcrx_facts_from_json(json);
-    return read ? "accepted" : read.error().detail;
+    const auto read = reports::read_json(json.dump(), read_zcrx_facts);
+    return read ? "accepted" : read.error();
   };
   EXPECT_EQ(fault("/nic/rules/1/port", 70000),
-            "facts.nic.rules[1].port must be a whole number from 0 to 65535");
+            "line 1: nic.rules[1].port: expected a whole number from 0 to 65535");
   EXPECT_EQ(fault("/nic/link/mtu", -1),
-            "facts.nic.link.mtu must be a whole number from 0 to 4294967295");
+            "line 1: nic.link.mtu: expected a whole number from 0 to 4294967295");
   EXPECT_EQ(fault("/nic/rules/0/flow", "udp"),
-            "facts.nic.rules[0].flow must be one of tcp4, tcp6, other");
-  EXPECT_EQ(fault("/nic", nullptr), "facts.nic must be an object");
+            "line 1: nic.rules[0].flow: unknown value \"udp\" (the values are tcp4, tcp6, other)");
+  EXPECT_EQ(fault("/nic", nullptr), "line 1: \"nic\" is missing");
   EXPECT_EQ(fault("/addedLater", 1), "accepted");
 }
 

@@ -1,6 +1,8 @@
 import { constants } from 'node:os';
 import { getSystemErrorMap, inspect } from 'node:util';
 
+import { ECANCELED } from './errno';
+
 export type SystemError = NodeJS.ErrnoException & { address?: string; port?: number };
 
 export function withCode<T extends Error>(error: T, code: string): T & { code: string } {
@@ -43,6 +45,12 @@ export function addressError(
 export function listenError(errno: number, address?: string, port?: number): SystemError {
   return atAddress(systemError(errno, 'listen', `: ${describeErrno(errno)[1]}`), address, port);
 }
+
+export const writeCancelled = (): Error => systemError(ECANCELED, 'write');
+export const writeAfterEnd = (): Error =>
+  withCode(new Error('write after end'), 'ERR_STREAM_WRITE_AFTER_END');
+export const writeAfterDestroy = (): Error =>
+  withCode(new Error('Cannot call write after a stream was destroyed'), 'ERR_STREAM_DESTROYED');
 
 /** A short, safe rendering of a value for a message. */
 export function show(value: unknown): string {

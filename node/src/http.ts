@@ -2,10 +2,9 @@
 
 import http from 'node:http';
 
-import { callable } from './drop-in/callable';
+import { callableServer } from './drop-in/callable';
 import { passOn } from './drop-in/pass-on';
 import { type RingServer, type RingServerOptions, serveOnRing } from './drop-in/ring-server';
-
 import type { ServerInfo } from './server-info';
 
 passOn(exports as object, http, ['Server', 'createServer']);
@@ -34,10 +33,6 @@ export type ServerOptions = http.ServerOptions & RingServerOptions;
 
 type Listener = http.RequestListener;
 
-function adapt(server: http.Server, options: unknown): void {
-  serveOnRing(server, options);
-}
-
 class RingHttpServer extends http.Server implements RingServer {
   declare info: () => ServerInfo | null;
   declare fallbackReason: string | undefined;
@@ -46,15 +41,12 @@ class RingHttpServer extends http.Server implements RingServer {
   constructor(options: ServerOptions, listener?: Listener);
   constructor(options?: ServerOptions | Listener, listener?: Listener) {
     super(options as ServerOptions, listener);
-    adapt(this, options);
+    serveOnRing(this, options);
   }
 }
 
 export type Server = RingHttpServer;
-export const Server = callable(RingHttpServer, http.Server, (server, list) => {
-  Reflect.apply(http.Server, server, list);
-  adapt(server, list[0]);
-});
+export const Server = callableServer(RingHttpServer, http.Server, serveOnRing);
 
 export function createServer(listener?: Listener): Server;
 export function createServer(options: ServerOptions, listener?: Listener): Server;

@@ -3,10 +3,9 @@
 import https from 'node:https';
 import type { RequestListener } from 'node:http';
 
-import { callable } from './drop-in/callable';
+import { callableServer } from './drop-in/callable';
 import { passOn } from './drop-in/pass-on';
-import { type RingServer, type RingServerOptions, serveOnRing } from './drop-in/ring-server';
-import { completeTlsSockets } from './drop-in/tls-socket';
+import { type RingServer, type RingServerOptions, serveTlsOnRing } from './drop-in/ring-server';
 import type { ServerInfo } from './server-info';
 
 passOn(exports as object, https, ['Server', 'createServer']);
@@ -20,11 +19,6 @@ export type ServerOptions = https.ServerOptions & RingServerOptions;
 
 type Listener = RequestListener;
 
-function adapt(server: https.Server, options: unknown): void {
-  serveOnRing(server, options);
-  completeTlsSockets(server);
-}
-
 class RingHttpsServer extends https.Server implements RingServer {
   declare info: () => ServerInfo | null;
   declare fallbackReason: string | undefined;
@@ -33,15 +27,12 @@ class RingHttpsServer extends https.Server implements RingServer {
   constructor(options: ServerOptions, listener?: Listener);
   constructor(options?: ServerOptions | Listener, listener?: Listener) {
     super(options as ServerOptions, listener);
-    adapt(this, options);
+    serveTlsOnRing(this, options);
   }
 }
 
 export type Server = RingHttpsServer;
-export const Server = callable(RingHttpsServer, https.Server, (server, list) => {
-  Reflect.apply(https.Server, server, list);
-  adapt(server, list[0]);
-});
+export const Server = callableServer(RingHttpsServer, https.Server, serveTlsOnRing);
 
 export function createServer(listener?: Listener): Server;
 export function createServer(options: ServerOptions, listener?: Listener): Server;

@@ -1,6 +1,6 @@
 export * from './native';
+export type { ListenOptions, TransportOptions } from './compat/arguments';
 export { IoUringTcpConnection } from './compat/connection';
-export type { ListenOptions, TransportOptions } from './compat/facade';
 export {
   type ConnectionSend,
   createTcpServer,

@@ -2,7 +2,7 @@
 
 import net from 'node:net';
 
-import { callable } from './drop-in/callable';
+import { callable, callableServer } from './drop-in/callable';
 import { type RingServer, type RingServerOptions, serveOnRing } from './drop-in/ring-server';
 import type { ServerInfo } from './server-info';
 import { checkBlockList } from './socket/arguments';
@@ -30,7 +30,7 @@ export interface ServerOpts extends net.ServerOpts, RingServerOptions {
 type Listener = (socket: Socket) => void;
 
 function adapt(server: net.Server, options: unknown): void {
-  // Node 20 does not know server option.
+  // Node 20 does not know this option.
   const blockList = (options as ServerOpts | null | undefined)?.blockList;
   if (blockList) Object.assign(server, { blockList: checkBlockList(blockList) });
   serveOnRing(server, options);
@@ -49,10 +49,7 @@ class RingNetServer extends net.Server implements RingServer {
 }
 
 export type Server = RingNetServer;
-export const Server = callable(RingNetServer, net.Server, (server, list) => {
-  Reflect.apply(net.Server, server, list);
-  adapt(server, list[0]);
-});
+export const Server = callableServer(RingNetServer, net.Server, adapt);
 export type Socket = RingSocket;
 export const Socket = callable(RingSocket, net.Socket, (socket, list) => {
   // Our class cannot run on an object that exists already, so such a subclass is node:net's.

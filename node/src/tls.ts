@@ -2,10 +2,9 @@
 
 import tls from 'node:tls';
 
-import { callable } from './drop-in/callable';
+import { callableServer } from './drop-in/callable';
 import { passOn } from './drop-in/pass-on';
-import { type RingServer, type RingServerOptions, serveOnRing } from './drop-in/ring-server';
-import { completeTlsSockets } from './drop-in/tls-socket';
+import { type RingServer, type RingServerOptions, serveTlsOnRing } from './drop-in/ring-server';
 import type { SendsFiles } from './files/send-to-socket';
 import type { ServerInfo } from './server-info';
 
@@ -31,11 +30,6 @@ export type TlsOptions = tls.TlsOptions & RingServerOptions;
 
 type Listener = (socket: tls.TLSSocket & SendsFiles) => void;
 
-function adapt(server: tls.Server, options: unknown): void {
-  serveOnRing(server, options);
-  completeTlsSockets(server);
-}
-
 class RingTlsServer extends tls.Server implements RingServer {
   declare info: () => ServerInfo | null;
   declare fallbackReason: string | undefined;
@@ -44,15 +38,12 @@ class RingTlsServer extends tls.Server implements RingServer {
   constructor(options: TlsOptions, listener?: Listener);
   constructor(options?: TlsOptions | Listener, listener?: Listener) {
     super(options as TlsOptions, listener as (socket: tls.TLSSocket) => void);
-    adapt(this, options);
+    serveTlsOnRing(this, options);
   }
 }
 
 export type Server = RingTlsServer;
-export const Server = callable(RingTlsServer, tls.Server, (server, list) => {
-  Reflect.apply(tls.Server, server, list);
-  adapt(server, list[0]);
-});
+export const Server = callableServer(RingTlsServer, tls.Server, serveTlsOnRing);
 
 export function createServer(listener?: Listener): Server;
 export function createServer(options: TlsOptions, listener?: Listener): Server;

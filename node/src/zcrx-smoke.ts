@@ -41,6 +41,7 @@ export interface ZcrxSmokeResult {
 }
 
 export interface ZcrxSmokeReport {
+  schemaVersion: 1;
   status: 'passed' | 'failed' | 'skipped' | 'self-test' | 'running';
   startedAt: string;
   finishedAt: string | null;
@@ -69,6 +70,7 @@ export function runQueueStatsParserSelfTest(): void {
 export async function runZcrxHardwareSmoke(options?: ZcrxSmokeOptions): Promise<ZcrxSmokeReport> {
   const settings = readSettings(options);
   const report: ZcrxSmokeReport = {
+    schemaVersion: 1,
     status: 'running',
     startedAt: new Date().toISOString(),
     finishedAt: null,

@@ -56,6 +56,18 @@ onEngineAndNode('responses', (serve) => {
     assert.equal(reply, `${kept.repeat(20)}${start}${CLOSING}Content-Length: 2\r\n\r\n\xc3\xa9`);
   });
 
+  it('and their requests take properties of the program', async (t) => {
+    let finishes = 0;
+    const server = await serve(t, (req, res) => {
+      for (const name of ['started', 'abort', 'deliver', 'isStreaming']) {
+        req[name] = res[name] = 'mine';
+      }
+      res.on('finish', () => finishes++).end(`${res.started} ${req.isStreaming}`);
+    });
+    assert.equal(bodyOf(await exchange(server, get('/', CLOSE))), 'mine mine');
+    await until(() => finishes === 1);
+  });
+
   it('have a current Date, unless the handler decides otherwise', async (t) => {
     const server = await serve(t, (req, res) => {
       if (req.url === '/none') res.sendDate = false;

@@ -70,6 +70,18 @@ function serverTests(net) {
     }
   });
 
+  test('a program may keep properties of its own on a socket', async (t) => {
+    const { client, socket } = await pairOf(net, t);
+    const names = ['channel', 'peer', 'attach', 'onData', 'onEnd', 'onSent', 'onClosed', 'id'];
+    for (const name of names) client[name] = socket[name] = 'mine';
+    socket.pipe(socket);
+    assert.equal(socket.remotePort, client.localPort);
+    const closed = once(socket, 'close');
+    await new Promise((resolve) => client.write('hello', resolve));
+    assert.equal(await text(client.end()), 'hello');
+    await closed;
+  });
+
   test('ipv6Only turns IPv4 away', needsIpv6, async (t) => {
     const port = await listen(t, net.createServer(), { port: 0, host: '::', ipv6Only: true });
     await assert.rejects(once(net.connect(port, HOST), 'connect'), { code: 'ECONNREFUSED' });

@@ -21,7 +21,7 @@ async function smoke(host, words, env) {
 test('without an interface the run is skipped, with the defaults in its report', async () => {
   const { status, report } = await smoke([], []);
   assert.equal(status, 0);
-  assert.equal(report.status, 'skipped');
+  assert.deepEqual([report.schemaVersion, report.status], [1, 'skipped']);
   assert.match(report.skippedReason, /ZCRX_INTERFACE/);
   assert.deepEqual(report.config, {
     rxQueue: 0,

@@ -2,10 +2,10 @@ import { EventEmitter } from 'node:events';
 import net from 'node:net';
 
 import type { Channel } from '../engine/channel';
-import { withCode } from '../errors';
+import { writeAfterEnd } from '../errors';
 import { giveSendFile } from '../files/send-to-socket';
 import { type AcceptedOptions, Socket } from '../socket/socket';
-import { REPLY_GRACE_MS } from './listen';
+import { REPLY_GRACE_MS } from './limits';
 
 /** The open connections of one run of a server. */
 export interface Roster {
@@ -83,10 +83,7 @@ function emitWithTwin(
   return EventEmitter.prototype.emit.call(this, event, ...list);
 }
 
-/**
- * Counts replies, and guards the end. A stream answers a write after its end by destroying itself, and with it what the end is still
- * sending. Without a listener nobody would hear of that, so such a write is only refused.
- */
+/** Counts replies, and only refuses a write after the end where nobody would hear the error. */
 function facadeWrite(write: (...list: unknown[]) => boolean): (...list: unknown[]) => boolean {
   return function (this: IoUringTcpConnection, chunk, encoding, callback) {
     if (!this.writableEnded || this.listenerCount('error') > 0) {
@@ -94,9 +91,9 @@ function facadeWrite(write: (...list: unknown[]) => boolean): (...list: unknown[
       if (member.unanswered > 0) member.unanswered--;
       return write.call(this, chunk, encoding, callback);
     }
+    // The stream would destroy itself, and with it what the end is still sending.
     const report = [encoding, callback].find((each) => typeof each === 'function');
-    const error = withCode(new Error('write after end'), 'ERR_STREAM_WRITE_AFTER_END');
-    if (report) process.nextTick(report, error);
+    if (report) process.nextTick(report, writeAfterEnd());
     return false;
   };
 }
@@ -137,8 +134,8 @@ export class IoUringTcpConnection extends Socket {
   }
 
   /** @internal A stream ends only once it is read, and a program that only sends never reads. */
-  override onEnd(): void {
-    super.onEnd();
+  override onChannelEnd(): void {
+    super.onChannelEnd();
     const member = this[membership];
     if (this.readableFlowing !== null || this.readableLength === 0 || member.roster.allowHalfOpen)
       return;

@@ -3,75 +3,28 @@ import type net from 'node:net';
 
 import type { Channel } from '../engine/channel';
 import type { Endpoint } from '../engine/endpoint';
-import { reportUncaught, show } from '../errors';
+import { reportUncaught } from '../errors';
 import { engineOrReason } from '../fallback';
-import { type FallbackOptions, type Settings, type TcpServerOptions, toSettings } from '../options';
+import { type Settings, toSettings } from '../options';
 import type { Activity, ServerInfo } from '../server-info';
 import { AcceptedOptions } from '../socket/socket';
+import {
+  checkListener,
+  type ListenOptions,
+  type OnListening,
+  readListenArguments,
+  type TransportOptions,
+} from './arguments';
 import { listenNow } from './listen';
 import { NodeListener } from './node-listener';
 
-export interface TransportOptions extends TcpServerOptions, FallbackOptions {}
-
-export interface ListenOptions extends Omit<TransportOptions, 'port' | 'backlog'> {
-  port?: number | string;
-  backlog?: number | string;
-}
-
-type OnListening = (info: ServerInfo) => void;
-
 const STOP_GRACE_MS = 400;
-
-export function checkPlainObject(value: unknown, name: string): void {
-  const prototype: unknown = typeof value === 'object' && value && Object.getPrototypeOf(value);
-  if (value !== null && (prototype === null || prototype === Object.prototype)) return;
-  throw new TypeError(`${name} must be a plain object. Received ${show(value)}`);
-}
-
-export function checkListener(value: unknown, name: string): void {
-  if (value === undefined || typeof value === 'function') return;
-  throw new TypeError(`${name} must be a function. Received ${show(value)}`);
-}
 
 /** Closes a socket that is not the ring's, giving what it still has to send the stop grace. */
 export function closeWithGrace(socket: net.Socket): void {
   socket.destroySoon();
   const timer = setTimeout(() => socket.destroy(), STOP_GRACE_MS).unref();
   socket.once('finish', () => clearTimeout(timer));
-}
-
-function toInteger(value: unknown, name: string, least: number, most: number): number {
-  const number = typeof value === 'string' && /^\s*\d+\s*$/.test(value) ? Number(value) : value;
-  const message = `${name} must be an integer from ${least} to ${most}. Received ${show(value)}`;
-  if (typeof number !== 'number' && typeof number !== 'string') throw new TypeError(message);
-  if (typeof number === 'string' || !Number.isInteger(number) || number < least || number > most) {
-    throw new RangeError(message);
-  }
-  return number;
-}
-
-/** `([port[, host][, backlog]][, callback])` or `(options[, callback])`. */
-function readListenArguments(given: unknown[]): [TransportOptions, OnListening | undefined] {
-  const list = [...given];
-  while (list.length > 0 && list.at(-1) === undefined) list.pop();
-  const callback = typeof list.at(-1) === 'function' ? (list.pop() as OnListening) : undefined;
-  const [first, second, third] = list;
-  let options: Record<string, unknown>;
-  if (typeof first === 'object' && first !== null) {
-    checkPlainObject(first, 'The listen options');
-    checkListener(second, 'The listen callback');
-    options = { ...first };
-  } else if (typeof second === 'number') {
-    options = { port: first, backlog: second };
-  } else {
-    options = { port: first, host: second, backlog: third };
-  }
-  for (const [name, value] of Object.entries(options)) {
-    if (value === undefined || value === null) delete options[name];
-  }
-  if ('port' in options) options.port = toInteger(options.port, 'port', 0, 65535);
-  if ('backlog' in options) options.backlog = toInteger(options.backlog, 'backlog', 1, 2 ** 31 - 1);
-  return [options, callback];
 }
 
 /** The lifecycle that the TCP and TLS facades share. Unlike Node's, it is synchronous. */

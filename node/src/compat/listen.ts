@@ -1,6 +1,6 @@
 import { Endpoint, type EndpointOwner } from '../engine/endpoint';
 import type { Engine } from '../engine/engine';
-import { listenError, show, type SystemError, withCode } from '../errors';
+import { listenError, type SystemError, withCode } from '../errors';
 import type { Settings } from '../options';
 
 const EAI_NONAME = -3008;
@@ -23,17 +23,3 @@ export function listenNow(engine: Engine, settings: Settings, owner: EndpointOwn
     throw errno ? listenError(errno, host, port) : hostNotFound(host);
   }
 }
-
-export function invalidArgument(message: string): Error {
-  return withCode(new Error(message), 'InvalidArg');
-}
-
-export function checkSendList(sends: unknown): void {
-  if (Array.isArray(sends)) return;
-  throw new TypeError(`The sends must be an array. Received ${show(sends)}`);
-}
-
-/** After the peer's FIN, data that has had no reply gets this long for one. */
-export const REPLY_GRACE_MS = 500;
-/** A send is refused while this much waits for one connection, whatever `sendQueueCapacity` is. */
-export const MOST_WAITING_BYTES = 64 * 1024 * 1024;

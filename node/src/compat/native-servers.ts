@@ -8,7 +8,8 @@ import {
   toSettings,
 } from '../options';
 import type { Activity, ServerInfo } from '../server-info';
-import { invalidArgument, listenNow } from './listen';
+import { invalidArgument } from './arguments';
+import { listenNow } from './listen';
 
 const NO_JAVASCRIPT_QUEUES = { commandQueueCapacity: 0, eventQueueCapacity: 0, eventBatchSize: 0 };
 const NO_SEND_QUEUE = { sendQueueCapacity: 0, sendBufferCount: 0, sendBufferSize: 0 };

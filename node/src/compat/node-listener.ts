@@ -2,13 +2,14 @@ import { spawnSync } from 'node:child_process';
 import net from 'node:net';
 
 import { bindHandle, FLAG_REUSE_PORT, type NodeHandle } from '../drop-in/node-handle';
+import { ENOTSUP } from '../errno';
 import { listenError } from '../errors';
 import { NodeTraffic } from '../fallback';
 import type { Settings } from '../options';
 import { type Activity, type ServerInfo, serverInfo } from '../server-info';
+import { LONGEST_TIMER_MS } from '../socket/arguments';
 import { hostNotFound } from './listen';
 
-const ENOTSUP = -95;
 const LOOKUP_TIMEOUT_MS = 30_000;
 
 /** The facades listen synchronously, and Node resolves names only asynchronously. */
@@ -76,7 +77,7 @@ export class NodeListener {
   }
 
   #closeWhenIdle(socket: net.Socket): void {
-    const ms = Math.min(this.settings.idleTimeoutMs, 2 ** 31 - 1);
+    const ms = Math.min(this.settings.idleTimeoutMs, LONGEST_TIMER_MS);
     socket.setTimeout(ms).on('timeout', () => {
       if (socket.timeout !== ms) return; // The program has set a timeout of its own.
       if (socket.writableLength > 0 || socket.isPaused()) {

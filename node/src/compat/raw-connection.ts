@@ -2,7 +2,7 @@ import type { Channel, ChannelOwner } from '../engine/channel';
 import { Command } from '../engine/protocol';
 import type { SystemError } from '../errors';
 import type { Settings } from '../options';
-import { MOST_WAITING_BYTES, REPLY_GRACE_MS } from './listen';
+import { MOST_WAITING_BYTES, REPLY_GRACE_MS } from './limits';
 
 export interface TcpEvent {
   /** `drain` follows only a refused send, and `end` comes only with `allowHalfOpen`. */
@@ -164,15 +164,15 @@ export class RawConnection implements ChannelOwner {
     else this.close();
   }
 
-  onData(chunk: Buffer): void {
+  onChannelData(chunk: Buffer): void {
     this.#receive(chunk);
   }
 
-  onEnd(): void {
+  onChannelEnd(): void {
     this.#receive(null);
   }
 
-  onSent(): void {
+  onChannelSent(): void {
     this.#waitingMessages -= this.#watchedMessages;
     this.#watchedMessages = 0;
     if (this.#waitingMessages > 0) {
@@ -185,7 +185,7 @@ export class RawConnection implements ChannelOwner {
     if (this.#held !== undefined) this.#releaseHeld();
   }
 
-  onClosed(error: SystemError | undefined): void {
+  onChannelClosed(error: SystemError | undefined): void {
     clearTimeout(this.#grace);
     this.host.forget(this.id);
     const event: TcpEvent = { eventType: 'close', connectionId: this.id };

@@ -5,15 +5,15 @@ import { type Endpoint, engineFor } from '../engine/endpoint';
 import { reportUncaught, show, withCode } from '../errors';
 import { type Settings, type TcpServerOptions, toSettings } from '../options';
 import type { ServerInfo } from '../server-info';
-import { checkSendList, invalidArgument, listenNow } from './listen';
+import { checkSendList, invalidArgument } from './arguments';
+import { LARGEST_ID, nextFreeId } from './limits';
+import { listenNow } from './listen';
 import { RawConnection, type RawHost, type TcpEvent } from './raw-connection';
 
 export interface TcpSend {
   connectionId: number;
   data: Uint8Array;
 }
-
-const LARGEST_ID = 0xffff_ffff;
 
 /** A longer list is joined into one message for each connection, which bounds the native outbox. */
 const LONGEST_LIST = 1024;
@@ -67,8 +67,7 @@ class Run implements RawHost {
   }
 
   onConnection(channel: Channel): void {
-    do this.#lastId = (this.#lastId % LARGEST_ID) + 1;
-    while (this.connections.has(this.#lastId));
+    this.#lastId = nextFreeId(this.#lastId, this.connections);
     const connection = new RawConnection(this.#lastId, channel, this);
     this.connections.set(connection.id, connection);
     this.emit(connection.connectEvent());

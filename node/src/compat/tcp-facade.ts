@@ -6,15 +6,10 @@ import { show } from '../errors';
 import type { Settings } from '../options';
 import type { Activity } from '../server-info';
 import type { AcceptedOptions } from '../socket/socket';
+import { checkListener, checkPlainObject, checkSendList, type TransportOptions } from './arguments';
 import { IoUringTcpConnection, Membership, membership, type Roster } from './connection';
-import {
-  checkListener,
-  checkPlainObject,
-  closeWithGrace,
-  type TransportOptions,
-  TransportServer,
-} from './facade';
-import { checkSendList, MOST_WAITING_BYTES } from './listen';
+import { closeWithGrace, TransportServer } from './facade';
+import { LARGEST_ID, MOST_WAITING_BYTES, nextFreeId } from './limits';
 import type { NodeListener } from './node-listener';
 
 /** Names its target by exactly one of `connection` and `connectionId`. */
@@ -25,8 +20,6 @@ export interface ConnectionSend {
 }
 
 type OnConnection = (connection: IoUringTcpConnection) => void;
-
-const LARGEST_ID = 0xffff_ffff;
 
 /**
  * Emits `listening(info)`, `connection(connection)`, `data(connection, chunk)`,
@@ -125,8 +118,7 @@ export class IoUringTcpTransportServer extends TransportServer<IoUringTcpConnect
   }
 
   #newMembership(): Membership {
-    do this.#lastId = (this.#lastId % LARGEST_ID) + 1;
-    while (this.#roster.members.has(this.#lastId));
+    this.#lastId = nextFreeId(this.#lastId, this.#roster.members);
     return new Membership(this.#lastId, this.#roster);
   }
 

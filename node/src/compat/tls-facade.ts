@@ -5,14 +5,10 @@ import { completeTlsSockets, transportOf } from '../drop-in/tls-socket';
 import type { Channel } from '../engine/channel';
 import type { Endpoint } from '../engine/endpoint';
 import { OPTION_NAMES, type Settings } from '../options';
+import { LONGEST_TIMER_MS } from '../socket/arguments';
 import { type AcceptedOptions, Socket } from '../socket/socket';
-import {
-  checkListener,
-  checkPlainObject,
-  closeWithGrace,
-  type TransportOptions,
-  TransportServer,
-} from './facade';
+import { checkListener, checkPlainObject, type TransportOptions } from './arguments';
+import { closeWithGrace, TransportServer } from './facade';
 import type { NodeListener } from './node-listener';
 
 /** TCP options may stand at the top level, under `tcp` or under `transport`; the later wins. */
@@ -23,9 +19,6 @@ export interface TlsTransportOptions extends tls.TlsOptions, TransportOptions {
 
 type OnSecureConnection = (socket: tls.TLSSocket) => void;
 
-/** node:tls reads a handshake timeout of 0 as its default, so "never" is the longest timer. */
-const NEVER_MS = 2 ** 31 - 1;
-
 function splitOptions(options: TlsTransportOptions): [TransportOptions, tls.TlsOptions] {
   checkPlainObject(options, 'The options');
   const { tcp = {}, transport = {}, ...rest } = options;
@@ -34,7 +27,8 @@ function splitOptions(options: TlsTransportOptions): [TransportOptions, tls.TlsO
   const isTcp = ([name]: [string, unknown]): boolean => (OPTION_NAMES as string[]).includes(name);
   const entries = Object.entries(rest);
   const secure: tls.TlsOptions = Object.fromEntries(entries.filter((entry) => !isTcp(entry)));
-  if (secure.handshakeTimeout === 0) secure.handshakeTimeout = NEVER_MS;
+  // node:tls would read 0 as its default.
+  if (secure.handshakeTimeout === 0) secure.handshakeTimeout = LONGEST_TIMER_MS;
   return [{ ...Object.fromEntries(entries.filter(isTcp)), ...tcp, ...transport }, secure];
 }
 

@@ -24,3 +24,15 @@ export function callable<Class extends Constructor>(
       descendsFrom(target, self) ? initialise(self, list) : new target(...list),
   });
 }
+
+/** The same for a server, which is Node's `base` after `adapt` has seen it with its options. */
+export function callableServer<Class extends Constructor>(
+  target: Class,
+  base: Constructor,
+  adapt: (server: InstanceType<Class>, options: unknown) => void,
+): Class {
+  return callable(target, base, (server, list) => {
+    Reflect.apply(base, server, list);
+    adapt(server, list[0]);
+  });
+}

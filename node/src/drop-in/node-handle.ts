@@ -1,5 +1,7 @@
 import net from 'node:net';
 
+import { EADDRINUSE } from '../errno';
+
 /** A listening handle, as net.Server uses one. node:cluster also makes some without a descriptor. */
 export interface NodeHandle {
   fd?: number;
@@ -20,8 +22,7 @@ export type BindArguments = [
 ];
 
 export const FLAG_REUSE_PORT = 2;
-const EADDRINUSE = -98;
-/** A killed process's accept request holds its port for some milliseconds after it is gone. */
+/** A killed process's accept request holds its port a moment. The addon's binds wait as long. */
 const ORPHANED_PORT_WAIT_MS = 50;
 const RETRY_MS = 2;
 

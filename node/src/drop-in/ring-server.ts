@@ -1,7 +1,9 @@
 import diagnostics from 'node:diagnostics_channel';
 import type net from 'node:net';
+import type tls from 'node:tls';
 
 import { Endpoint, type EndpointOwner } from '../engine/endpoint';
+import { EADDRINUSE } from '../errno';
 import { listenError } from '../errors';
 import { engineOrReason, NodeTraffic } from '../fallback';
 import { giveSendFile } from '../files/send-to-socket';
@@ -15,6 +17,7 @@ import {
 import { type ServerInfo, serverInfo } from '../server-info';
 import { bindHandle, FLAG_REUSE_PORT, type NodeHandle } from './node-handle';
 import { type ListenArguments, type NodeServer, type Protocol, RingHandle } from './ring-handle';
+import { completeTlsSockets } from './tls-socket';
 
 export type RingServerOptions = RingOptions & FallbackOptions;
 
@@ -38,7 +41,6 @@ const NODE_OPTIONS: OptionName[] = [
   'tcpNoDelay',
 ];
 const DEFAULT_BACKLOG = 511;
-const EADDRINUSE = -98;
 
 const listenErrors = diagnostics.channel('tracing:net.server.listen:error');
 
@@ -161,4 +163,9 @@ export function serveOnRing(server: net.Server, options: unknown, protocol?: Pro
         backend.listen(list, () => listenWithNode.apply(server, list)),
     },
   });
+}
+
+export function serveTlsOnRing(server: tls.Server, options: unknown): void {
+  serveOnRing(server, options);
+  completeTlsSockets(server);
 }

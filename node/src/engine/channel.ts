@@ -19,15 +19,16 @@ const SYSCALLS: Partial<Record<CloseCause, string>> = {
   [CloseCause.Shutdown]: 'shutdown',
 };
 
+/** A Socket is one, so these names must stay clear of those that programs put on their sockets. */
 export interface ChannelOwner {
   onConnected?(): void;
-  onData?(chunk: Buffer): void;
-  onEnd?(): void;
+  onChannelData?(chunk: Buffer): void;
+  onChannelEnd?(): void;
   /** What was written before the last watch() has gone to the kernel. */
-  onSent?(): void;
-  onShutdown?(): void;
+  onChannelSent?(): void;
+  onChannelShutdown?(): void;
   /** The last call. Lent Buffers are free again. */
-  onClosed?(error: SystemError | undefined): void;
+  onChannelClosed?(error: SystemError | undefined): void;
   /** One of the HTTP engine's events. Its payload, if it has one, is that part of `slab`. */
   onHttpEvent?(type: Event, slab: Buffer, offset: number, length: number): void;
   /** The last chance to write what is still buffered. */
@@ -157,7 +158,7 @@ export class Channel extends AsyncResource {
     if (!this.#is(Is.Holding)) this.#updateHold();
   }
 
-  /** Asks for onSent(), unless that is already on its way for earlier writes. */
+  /** Asks for onChannelSent(), unless that is already on its way for earlier writes. */
   watch(): void {
     if (this.watching || this.closing) return;
     this.#watchedBytes = this.unconfirmedBytes;
@@ -237,7 +238,7 @@ export class Channel extends AsyncResource {
   private handle(type: Event, a: number | Buffer | Endpoint | undefined, b: number): void {
     switch (type) {
       case Event.Data:
-        if (!this.closing) this.owner.onData?.(a as Buffer);
+        if (!this.closing) this.owner.onChannelData?.(a as Buffer);
         break;
       case Event.Accepted:
         this.#set(Is.Busy, false);
@@ -253,14 +254,14 @@ export class Channel extends AsyncResource {
       case Event.End:
         this.#set(Is.Ended, true);
         this.#updateHold();
-        if (!this.closing) this.owner.onEnd?.();
+        if (!this.closing) this.owner.onChannelEnd?.();
         break;
       case Event.Sent:
         this.unconfirmedBytes = Math.max(0, this.unconfirmedBytes - this.#watchedBytes);
         this.#watchedBytes = -1;
         this.#loans?.lent.splice(0, this.#loans.watched);
         try {
-          this.owner.onSent?.();
+          this.owner.onChannelSent?.();
         } finally {
           this.#updateHold();
         }
@@ -269,7 +270,7 @@ export class Channel extends AsyncResource {
         this.#set(Is.Busy, false);
         this.unconfirmedBytes = 0;
         this.#updateHold();
-        this.owner.onShutdown?.();
+        this.owner.onChannelShutdown?.();
         break;
       case Event.Closed:
         if (this.closing && b === 0 && (a as CloseCause) === CloseCause.Requested)
@@ -287,6 +288,6 @@ export class Channel extends AsyncResource {
     this.engine.channels[this.index] = undefined;
     this.engine.command(Command.Release, this.index);
     this.engine.use(-1);
-    this.owner.onClosed?.(syscall === undefined ? undefined : systemError(-errno, syscall));
+    this.owner.onChannelClosed?.(syscall === undefined ? undefined : systemError(-errno, syscall));
   }
 }

@@ -1,8 +1,5 @@
 import { describeErrno, type SystemError, withCode } from '../errors';
 
-export const EISDIR = -21;
-export const EINVAL = -22;
-
 /** As node:fs words it: "ENOENT: no such file or directory, open 'a'". `errno` is negative. */
 export function fileError(errno: number, syscall: string, path?: string): SystemError {
   const [code, text] = describeErrno(errno);

@@ -1,8 +1,9 @@
 import { constants, type PathLike, promises as nodeFs } from 'node:fs';
 
+import { EINVAL, EISDIR } from '../errno';
 import { withCode } from '../errors';
 import { checkInteger, wrongType } from '../socket/arguments';
-import { EINVAL, EISDIR, fileError } from './errors';
+import { fileError } from './errors';
 
 export interface SendFileOptions {
   offset?: number;

@@ -1,5 +1,6 @@
 import { constants, type PathLike, promises as nodeFs, type Stats } from 'node:fs';
 
+import { EIO } from '../errno';
 import { withCode } from '../errors';
 import { checkInteger, checkType, wrongType, wrongValue } from '../socket/arguments';
 import { Action, type Attachment } from './binding';
@@ -46,7 +47,6 @@ const FLAGS = new Map([
 ]);
 const NOT_ATTACHED: Attachment = { alignment: 0, registeredFile: false, registeredBuffers: false };
 const NOTHING = Buffer.alloc(0);
-const EIO = -5;
 
 function checkRange(buffer: Uint8Array, offset: number, length: number, position: number): void {
   if (!(buffer instanceof Uint8Array)) {

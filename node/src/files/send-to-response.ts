@@ -1,7 +1,7 @@
 import type { PathLike } from 'node:fs';
 import type { ServerResponse } from 'node:http';
 
-import { withCode } from '../errors';
+import { writeAfterDestroy, writeAfterEnd } from '../errors';
 import {
   FileRange,
   type FileSink,
@@ -20,10 +20,6 @@ type Response = ServerResponse & { spliceFile?: FileSink['splice']; _hasBody?: b
 
 const sending = new WeakSet<object>();
 
-const afterEnd = (): Error => withCode(new Error('write after end'), 'ERR_STREAM_WRITE_AFTER_END');
-const destroyed = (): Error =>
-  withCode(new Error('Cannot call write after a stream was destroyed'), 'ERR_STREAM_DESTROYED');
-
 /** Treats the response as ended, so that no write overtakes the file. Returns how to undo that. */
 function seal(response: Response): () => void {
   const earlier = ['write', 'end'].map(
@@ -33,7 +29,7 @@ function seal(response: Response): () => void {
     list.find((each): each is Sent => typeof each === 'function');
   const write = (...list: unknown[]): boolean => {
     process.nextTick(() => {
-      const error = afterEnd();
+      const error = writeAfterEnd();
       callbackIn(list)?.(error);
       if (!response.destroyed) response.emit('error', error);
     });
@@ -69,9 +65,9 @@ function sinkFor(response: Response): FileSink {
   return {
     write(chunk, sent) {
       const { socket } = response.req;
-      if (response.destroyed || socket.destroyed) return sent(destroyed());
+      if (response.destroyed || socket.destroyed) return sent(writeAfterDestroy());
       if (write(chunk)) return sent();
-      const onClose = (): void => sent(destroyed());
+      const onClose = (): void => sent(writeAfterDestroy());
       socket.once('close', onClose);
       onNextDrain(response, () => {
         socket.off('close', onClose);
@@ -116,14 +112,14 @@ async function sendTo(
   given?: SendFileOptions,
 ): Promise<number> {
   const options = toRangeOptions(given);
-  if (response.writableEnded || sending.has(response)) throw afterEnd();
+  if (response.writableEnded || sending.has(response)) throw writeAfterEnd();
   const sink = sinkFor(response);
   const unseal = seal(response);
   let range: FileRange | undefined;
   let length = 0;
   try {
     range = await FileRange.open(path, options);
-    if (response.destroyed) throw destroyed();
+    if (response.destroyed) throw writeAfterDestroy();
     declareLength(response, range.length);
     const bodiless = response._hasBody === false || [204, 304].includes(response.statusCode);
     if (!bodiless) length = await range.sendTo(sink);

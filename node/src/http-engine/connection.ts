@@ -2,7 +2,7 @@ import diagnostics from 'node:diagnostics_channel';
 
 import type { Channel, ChannelOwner } from '../engine/channel';
 import { Command, Event } from '../engine/protocol';
-import { type SystemError, systemError, withCode } from '../errors';
+import { type SystemError, withCode, writeCancelled } from '../errors';
 import type { Socket } from '../socket/socket';
 import type { Host } from './host';
 import { Output } from './output';
@@ -11,7 +11,6 @@ import { EngineRequest } from './request';
 import { EngineResponse } from './response';
 import { SocketView } from './socket-view';
 
-const ECANCELED = -125;
 const EXPECTS = RequestFlag.ExpectsContinue | RequestFlag.ExpectsOther;
 const starts = diagnostics.channel('http.server.request.start');
 
@@ -91,7 +90,7 @@ export class HttpConnection implements ChannelOwner {
     }
   }
 
-  onData(chunk: Buffer): void {
+  onChannelData(chunk: Buffer): void {
     if (!this.closing) this.#receiving?.req.receiveBody(chunk);
   }
 
@@ -161,7 +160,7 @@ export class HttpConnection implements ChannelOwner {
     const faulty = this.#receiving;
     if (faulty === undefined) {
       this.#afterResponses(() => this.#refuse(error));
-    } else if (!faulty.started) {
+    } else if (!faulty.reachedEngine) {
       this.#dropFrom(faulty);
       this.#afterResponses(() => this.#refuse(error));
     } else if (faulty.finished) {
@@ -179,7 +178,7 @@ export class HttpConnection implements ChannelOwner {
         this.server.emit('clientError', error, this.socket);
       }
     } finally {
-      if (!this.#view?.answered) this.output.command(HttpCommand.Refuse);
+      if (!this.#view?.refusalAnswered) this.output.command(HttpCommand.Refuse);
       this.close();
     }
   }
@@ -255,14 +254,14 @@ export class HttpConnection implements ChannelOwner {
     else this.#finale = finale;
   }
 
-  onSent(): void {
+  onChannelSent(): void {
     this.output.onSent();
   }
 
   // ---- Closing ----
 
   /** As in node:http, a client's FIN means that it has left, unless the server says otherwise. */
-  onEnd(): void {
+  onChannelEnd(): void {
     if (this.server.httpAllowHalfOpen) return;
     // Handlers of requests that came with the FIN get their ticks first.
     setImmediate(() => {
@@ -292,7 +291,7 @@ export class HttpConnection implements ChannelOwner {
     if (before === undefined) this.current = undefined;
     else before.successor = undefined;
     this.#newest = before === this.current ? undefined : before;
-    for (; response !== undefined; response = response.successor) response.abort();
+    for (; response !== undefined; response = response.successor) response.abortExchange();
     return true;
   }
 
@@ -325,15 +324,14 @@ export class HttpConnection implements ChannelOwner {
     if (this.current !== undefined) this.#dropFrom(this.current);
     const unfinished = this.#receiving;
     this.#receiving = undefined;
-    if (unfinished !== undefined) process.nextTick(() => unfinished.req.abort());
+    if (unfinished !== undefined) process.nextTick(() => unfinished.req.abortExchange());
   }
 
-  onClosed(error: SystemError | undefined): void {
+  onChannelClosed(error: SystemError | undefined): void {
     this.#closed = true;
     this.#abortAll();
     this.output.onClosed(
-      error ??
-        (this.#cutOff && this.output.hasWaiters ? systemError(ECANCELED, 'write') : undefined),
+      error ?? (this.#cutOff && this.output.hasWaiters ? writeCancelled() : undefined),
     );
     this.#host.release(this);
     if (error !== undefined && this.server.listenerCount('clientError') > 0) {

@@ -191,7 +191,7 @@ export class EngineRequest {
   }
 
   /** @internal Whether anything has used it as a stream. */
-  get isStreaming(): boolean {
+  get becameStream(): boolean {
     return this.#stream !== undefined;
   }
 
@@ -211,23 +211,23 @@ export class EngineRequest {
   /** @internal */
   receiveEnd(): void {
     this.complete = true;
-    if (this.isStreaming && !this.destroyed) this.push(null);
+    if (this.becameStream && !this.destroyed) this.push(null);
   }
 
   /** @internal The response is over: a body that nobody has begun to read is dropped. */
   discardUnread(): void {
     if (this._consuming || this._dumped) return;
     this._dumped = true;
-    if (!this.isStreaming) return;
+    if (!this.becameStream) return;
     this.removeAllListeners('data');
     this.resume();
   }
 
   /** @internal The connection has gone. */
-  abort(): void {
-    if (this.isStreaming && this.readableEnded) return;
+  abortExchange(): void {
+    if (this.becameStream && this.readableEnded) return;
     this.aborted = true;
-    if (this.isStreaming) this.destroy(abortError());
+    if (this.becameStream) this.destroy(abortError());
   }
 }
 

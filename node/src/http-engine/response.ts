@@ -3,7 +3,7 @@ import diagnostics from 'node:diagnostics_channel';
 import type { OutgoingHttpHeader } from 'node:http';
 
 import { LONGEST_COPY } from '../engine/channel';
-import { withCode } from '../errors';
+import { withCode, writeAfterDestroy, writeAfterEnd } from '../errors';
 import { sendFile } from '../files/send-to-response';
 import { wrongType } from '../socket/arguments';
 import { Backlog } from './backlog';
@@ -46,12 +46,9 @@ class Streaming {
 const NATIVE_FLAGS = ResponseFlag.Finish * 2 - 1;
 const finishes = diagnostics.channel('http.server.response.finish');
 
-const deliver = (response: EngineResponse): void => response.deliver();
+const deliver = (response: EngineResponse): void => response.deliverFinish();
 
 const streamError = (code: string, message: string): Error => withCode(new Error(message), code);
-const afterEndError = (): Error => streamError('ERR_STREAM_WRITE_AFTER_END', 'write after end');
-const destroyedError = (): Error =>
-  streamError('ERR_STREAM_DESTROYED', 'Cannot call write after a stream was destroyed');
 
 function checkChunk(chunk: unknown, encoding: BufferEncoding | undefined): void {
   if (chunk === null) {
@@ -186,7 +183,7 @@ export class EngineResponse extends ResponseHeaders {
     checkChunk(chunk, encoding);
     if (typeof callback !== 'function') callback = undefined;
     if (this.finished || this.destroyed) {
-      this.#refuseWrite(this.finished ? afterEndError() : destroyedError(), callback);
+      this.#refuseWrite(this.finished ? writeAfterEnd() : writeAfterDestroy(), callback);
       return false;
     }
     this.sealedStatus();
@@ -311,7 +308,7 @@ export class EngineResponse extends ResponseHeaders {
 
   /** @internal Adds a range of a file to the body. `fd` must stay open until the callback. */
   spliceFile(fd: number, offset: number, length: number, callback: Callback): void {
-    if (this.destroyed) return this.#refuseWrite(destroyedError(), callback);
+    if (this.destroyed) return this.#refuseWrite(writeAfterDestroy(), callback);
     this.sealedStatus();
     if (this.#phase === Phase.Open) this.#start(undefined);
     const streaming = this.#stream();
@@ -354,7 +351,7 @@ export class EngineResponse extends ResponseHeaders {
 
   #endAgain(body: Chunk, callback: Callback | undefined): this {
     if (body !== '') {
-      this.#refuseWrite(afterEndError(), callback);
+      this.#refuseWrite(writeAfterEnd(), callback);
     } else if (callback !== undefined && !this.writableFinished) {
       this.once('finish', callback);
     } else {
@@ -400,7 +397,7 @@ export class EngineResponse extends ResponseHeaders {
       (framing & Framing.Declared) !== 0 && declaredLength(this.headerLines()) !== bodyBytes;
     const connection = this.#connection;
     if (this.#streaming !== undefined) {
-      const onSent: Callback = (error) => (error ? this.abort() : this.deliver());
+      const onSent: Callback = (error) => (error ? this.abortExchange() : this.deliverFinish());
       connection.output.afterSent(this.#streaming.inScope(onSent));
     } else if (!this.#leftToAfterHandler || !this.#unobserved()) {
       // From here, so that listeners run in the async context of end().
@@ -411,7 +408,7 @@ export class EngineResponse extends ResponseHeaders {
   }
 
   /** @internal Whether its head has been passed to the connection. */
-  get started(): boolean {
+  get reachedEngine(): boolean {
     return this.#phase !== Phase.Open;
   }
 
@@ -424,9 +421,9 @@ export class EngineResponse extends ResponseHeaders {
     else process.nextTick(deliver, this);
   }
 
-  /** Whether nothing could tell if deliver() ran now or a tick later. */
+  /** Whether nothing could tell if deliverFinish() ran now or a tick later. */
   #unobserved(): boolean {
-    return this._eventsCount === 0 && !this.#request.isStreaming && !finishes.hasSubscribers;
+    return this._eventsCount === 0 && !this.#request.becameStream && !finishes.hasSubscribers;
   }
 
   #deliverUnobserved(): void {
@@ -435,7 +432,7 @@ export class EngineResponse extends ResponseHeaders {
   }
 
   /** @internal */
-  deliver(): void {
+  deliverFinish(): void {
     if (this.#unobserved()) return this.#deliverUnobserved();
     if (finishes.hasSubscribers) {
       const { socket, server } = this.#connection;
@@ -448,10 +445,10 @@ export class EngineResponse extends ResponseHeaders {
   }
 
   /** @internal The connection has gone before the response was delivered. */
-  abort(): void {
+  abortExchange(): void {
     this.destroyed = true;
-    this.#streaming?.backlog.fail(destroyedError());
-    this.#request.abort();
+    this.#streaming?.backlog.fail(writeAfterDestroy());
+    this.#request.abortExchange();
     process.nextTick(() => this.#emitClose());
   }
 

@@ -16,7 +16,7 @@ export class SocketView extends EventEmitter {
   /** @internal A `clientError` listener has it, whose response must not be cut off. */
   refusing = false;
   /** @internal Such a listener has written a response. */
-  answered = false;
+  refusalAnswered = false;
 
   readonly #connection: HttpConnection;
   #peer: AddressInfo | undefined;
@@ -126,7 +126,7 @@ export class SocketView extends EventEmitter {
       if (callback) process.nextTick(callback, socketClosed());
       return false;
     }
-    this.answered ||= this.refusing;
+    this.refusalAnswered ||= this.refusing;
     output.channel.write(chunk, encoding);
     if (callback) output.afterSent(callback);
     if (!output.full) return true;

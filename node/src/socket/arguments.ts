@@ -5,7 +5,7 @@ import { inspect } from 'node:util';
 
 import { withCode } from '../errors';
 
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
+export const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 function received(value: unknown): string {
   if (value === null || value === undefined) return String(value);

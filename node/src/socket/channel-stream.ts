@@ -5,7 +5,7 @@ import { Duplex, type DuplexOptions } from 'node:stream';
 import { type Channel, LONGEST_COPY } from '../engine/channel';
 import { isExiting } from '../engine/engine';
 import { Command } from '../engine/protocol';
-import { type SystemError, systemError, withCode } from '../errors';
+import { type SystemError, withCode, writeCancelled } from '../errors';
 import type { SendFileOptions } from '../files/file-range';
 import { aheadOfFiles, sendFile } from '../files/send-to-socket';
 
@@ -23,7 +23,6 @@ const DIRECT_WINDOW_BYTES = 64 * 1024;
 /** More corked pieces than this are joined first, which bounds the native outbox. */
 const MOST_PIECES = 1024;
 const END_PATIENCE_MS = 100;
-const ECANCELED = -125;
 
 export const socketClosed = (): Error =>
   withCode(new Error('Socket is closed'), 'ERR_SOCKET_CLOSED');
@@ -71,8 +70,8 @@ export abstract class ChannelStream extends Duplex {
   /** Whether connect() was called and has not finished. */
   connecting = false;
 
-  /** @internal */
-  protected channel: Channel | undefined;
+  /** @internal Not `channel`, a name that programs give to properties of their own. */
+  protected ringChannel: Channel | undefined;
 
   #bytesRead = 0;
   #bytesDispatched = 0;
@@ -109,8 +108,8 @@ export abstract class ChannelStream extends Duplex {
   }
 
   /** @internal */
-  protected attach(channel: Channel): void {
-    this.channel = channel;
+  protected attachChannel(channel: Channel): void {
+    this.ringChannel = channel;
     this.connecting = false;
     channel.owner = this;
     const early = this.#early;
@@ -120,10 +119,10 @@ export abstract class ChannelStream extends Duplex {
   }
 
   /** @internal Makes a destroyed stream usable again, as a second connect() does. */
-  protected revive(): void {
+  protected reviveStream(): void {
     (this as unknown as { _undestroy(): void })._undestroy();
-    if (this.channel !== undefined) this.channel.owner = {};
-    this.channel = this.#writeCallback = this.#finalCallback = undefined;
+    if (this.ringChannel !== undefined) this.ringChannel.owner = {};
+    this.ringChannel = this.#writeCallback = this.#finalCallback = undefined;
     clearTimeout(this.#ending?.lateEnd);
     this.#ending = undefined;
     this.#bytesRead = this.#bytesDispatched = 0;
@@ -138,7 +137,7 @@ export abstract class ChannelStream extends Duplex {
   }
 
   /** @internal */
-  onData(chunk: Buffer): void {
+  onChannelData(chunk: Buffer): void {
     this.countRead(chunk);
     // What push() would do for a flowing reader, without the tick that it schedules for each chunk.
     if (
@@ -149,12 +148,12 @@ export abstract class ChannelStream extends Duplex {
     ) {
       this.emit('data', chunk);
     } else if (!this.push(chunk)) {
-      this.channel?.pause();
+      this.ringChannel?.pause();
     }
   }
 
   /** @internal */
-  onEnd(): void {
+  onChannelEnd(): void {
     if (this.#writeCallback === undefined) {
       this.#pushEnd();
       return;
@@ -184,8 +183,8 @@ export abstract class ChannelStream extends Duplex {
 
   override _read(): void {
     // The stream will not ask again before it has been answered.
-    if (this.channel === undefined) this.once('connect', () => this.channel?.resume());
-    else this.channel.resume();
+    if (this.ringChannel === undefined) this.once('connect', () => this.ringChannel?.resume());
+    else this.ringChannel.resume();
   }
 
   // ---- Writing ----
@@ -203,7 +202,7 @@ export abstract class ChannelStream extends Duplex {
       else if (typeof callback === 'function') callback = inThisContext(callback);
     }
     const hasRoom = super.write(chunk, encoding as BufferEncoding, callback);
-    if (isExiting()) this.onProcessExit();
+    if (isExiting()) this.#handOverQueue();
     return hasRoom;
   }
 
@@ -223,7 +222,7 @@ export abstract class ChannelStream extends Duplex {
 
   /** Nobody waits for such a write, so it needs neither the stream's queue nor a confirmation. */
   #writeDirectly(chunk: unknown): boolean {
-    const channel = this.channel;
+    const channel = this.ringChannel;
     if (
       channel === undefined ||
       (typeof chunk !== 'string' && !(chunk instanceof Uint8Array)) ||
@@ -253,13 +252,13 @@ export abstract class ChannelStream extends Duplex {
   }
 
   override _writev(pieces: Piece[], callback: Callback): void {
-    if (this.channel === undefined && !this.connecting) {
+    if (this.ringChannel === undefined && !this.connecting) {
       callback(socketClosed());
       return;
     }
     this.#writeCallback = inThisContext(callback);
-    if (this.channel === undefined) this.#early = pieces;
-    else this.#send(this.channel, pieces);
+    if (this.ringChannel === undefined) this.#early = pieces;
+    else this.#send(this.ringChannel, pieces);
   }
 
   #send(channel: Channel, pieces: Piece[]): void {
@@ -281,7 +280,7 @@ export abstract class ChannelStream extends Duplex {
 
   /** @internal Takes the place of a _write(). */
   spliceFile(fd: number, offset: number, length: number, callback: Callback): void {
-    if (this.channel === undefined) {
+    if (this.ringChannel === undefined) {
       // An empty write waits for the connection.
       ChannelStream.prototype._writev.call(this, [], (error) =>
         error ? callback(error) : this.spliceFile(fd, offset, length, callback),
@@ -290,17 +289,17 @@ export abstract class ChannelStream extends Duplex {
     }
     this.#writeCallback = callback;
     this.#bytesDispatched += length;
-    this.channel.writeFile(fd, offset, length);
+    this.ringChannel.writeFile(fd, offset, length);
     this.noteActivity();
-    this.channel.watch();
+    this.ringChannel.watch();
   }
 
   /** @internal */
-  onSent(): void {
+  onChannelSent(): void {
     const callback = this.#writeCallback;
     if (callback === undefined) return;
-    if (this.channel !== undefined && this.channel.unconfirmedBytes > 0) {
-      this.channel.watch();
+    if (this.ringChannel !== undefined && this.ringChannel.unconfirmedBytes > 0) {
+      this.ringChannel.watch();
       return;
     }
     this.#writeCallback = undefined;
@@ -314,16 +313,16 @@ export abstract class ChannelStream extends Duplex {
   }
 
   override _final(callback: Callback): void {
-    if (this.channel === undefined && !this.connecting) {
+    if (this.ringChannel === undefined && !this.connecting) {
       callback();
       return;
     }
     this.#finalCallback = inThisContext(callback);
-    this.channel?.end();
+    this.ringChannel?.end();
   }
 
   /** @internal */
-  onShutdown(): void {
+  onChannelShutdown(): void {
     const callback = this.#finalCallback;
     this.#finalCallback = undefined;
     callback?.();
@@ -331,16 +330,19 @@ export abstract class ChannelStream extends Duplex {
 
   // ---- Closing ----
 
-  /**
-   * @internal node:net would have sent the writes that wait here behind an unconfirmed one, so they
-   * get their chance before the end.
-   */
+  /** @internal */
   onProcessExit(): void {
-    if (this.channel === undefined || this.writableLength === 0 || this.writableCorked > 0) return;
+    this.#handOverQueue();
+  }
+
+  /** node:net would already have sent what waits here behind an unconfirmed write. */
+  #handOverQueue(): void {
+    if (this.ringChannel === undefined || this.writableLength === 0 || this.writableCorked > 0)
+      return;
     const pieces = aheadOfFiles(this, this.#queued());
     const ending = (this.#ending ??= new Ending());
     ending.handedOver = ending.handedOver.concat(pieces);
-    this.#send(this.channel, pieces);
+    this.#send(this.ringChannel, pieces);
   }
 
   /** @internal */
@@ -350,12 +352,12 @@ export abstract class ChannelStream extends Duplex {
   }
 
   override _destroy(error: Error | null, callback: Callback): void {
-    const channel = this.channel;
+    const channel = this.ringChannel;
     if (channel !== undefined && !channel.closing) {
       const ending = (this.#ending ??= new Ending());
       ending.closeIsDue = true;
       ending.hadError = Boolean(error);
-      this.onProcessExit();
+      this.#handOverQueue();
       channel.close(ending.command);
       callback(error);
       return;
@@ -368,12 +370,12 @@ export abstract class ChannelStream extends Duplex {
   }
 
   /** @internal */
-  onClosed(error: SystemError | undefined): void {
+  onChannelClosed(error: SystemError | undefined): void {
     if (!this.destroyed) {
       this.destroy(error);
     } else if (this.#ending?.closeIsDue) {
       const { hadError, handedOver } = this.#ending;
-      if (this.channel?.unconfirmedBytes === 0) this.#confirm(handedOver);
+      if (this.ringChannel?.unconfirmedBytes === 0) this.#confirm(handedOver);
       this.#failPendingWrite(error);
       // After the ticks in which the stream fails its other writes.
       process.nextTick(() => this.emit('close', hadError));
@@ -386,7 +388,7 @@ export abstract class ChannelStream extends Duplex {
       const { callback } = piece;
       piece.callback = () => callback?.();
     }
-    this.onSent();
+    this.onChannelSent();
   }
 
   #failPendingWrite(error: Error | null | undefined): void {
@@ -397,7 +399,7 @@ export abstract class ChannelStream extends Duplex {
       const message = 'Socket closed before the connection was established';
       callback(withCode(new Error(message), 'ERR_SOCKET_CLOSED_BEFORE_CONNECTION'));
     } else {
-      callback?.(error ?? systemError(ECANCELED, 'write'));
+      callback?.(error ?? writeCancelled());
     }
   }
 }

@@ -6,6 +6,7 @@ import type { NativeAddress } from '../engine/binding';
 import type { Channel } from '../engine/channel';
 import type { Endpoint } from '../engine/endpoint';
 import { Command } from '../engine/protocol';
+import { ETIMEDOUT } from '../errno';
 import { addressError, type SystemError, withCode } from '../errors';
 import { checkInteger, checkType, notAnAddress, toPort } from './arguments';
 
@@ -21,7 +22,6 @@ export interface Caller extends EventEmitter {
 
 const SHORTEST_ATTEMPT_MS = 10;
 const SOCKET_PATH_BYTES = 108;
-const ETIMEDOUT = -110;
 
 /** Finds a peer's addresses and tries them in turn, as socket.connect() documents. */
 export class Dialer {
@@ -194,7 +194,7 @@ export class Dialer {
         this.channel = undefined;
         this.onConnected(channel);
       },
-      onClosed: (error) => {
+      onChannelClosed: (error) => {
         if (error !== undefined && channel === this.channel) fail(error);
       },
     };

@@ -6,6 +6,7 @@ import { addAbortSignal, type DuplexOptions } from 'node:stream';
 import type { BoundAddress } from '../engine/binding';
 import type { Channel } from '../engine/channel';
 import { Command } from '../engine/protocol';
+import { EALREADY, EISCONN } from '../errno';
 import { systemError, withCode } from '../errors';
 import { giveSendFile } from '../files/send-to-socket';
 import { checkBlockList, checkInteger, checkType, rejectObjectMode, toDuration } from './arguments';
@@ -40,8 +41,6 @@ interface Client {
 }
 
 const STREAM_OPTIONS = { emitClose: false, autoDestroy: true, decodeStrings: false };
-const EISCONN = -106;
-const EALREADY = -114;
 const clientSockets = diagnostics.channel('net.client.socket');
 
 /** @internal What a server makes its sockets with. Made once, it skips the argument checks. */
@@ -138,7 +137,7 @@ export class Socket extends ChannelStream {
       this.#configure(options);
     } else if (channel) {
       this.#inheritsNoDelay = (given as AcceptedOptions).noDelay;
-      this.attach(channel);
+      this.attachChannel(channel);
     }
   }
 
@@ -150,7 +149,7 @@ export class Socket extends ChannelStream {
     if (options.fd === undefined) return;
     const channel = outboundEndpoint().adopt(options.fd);
     // Like node:net's, such a socket is open at once; the ring takes it over on its next turn.
-    this.attach(channel);
+    this.attachChannel(channel);
     channel.startPaused();
     this.#tuning?.applyTo(channel);
     if (options.readable !== false) this.read(0);
@@ -172,9 +171,9 @@ export class Socket extends ChannelStream {
     if (clientSockets.hasSubscribers) clientSockets.publish({ socket: this });
 
     if (this.destroyed) {
-      this.revive();
+      this.reviveStream();
       this.#local = undefined;
-    } else if (this.connecting || this.channel) {
+    } else if (this.connecting || this.ringChannel) {
       return this.destroy(systemError(this.connecting ? EALREADY : EISCONN, 'connect'));
     }
     const client = (this.#client ??= {});
@@ -195,7 +194,7 @@ export class Socket extends ChannelStream {
   #onDialed(channel: Channel): void {
     this.#tuning?.applyTo(channel);
     channel.startPaused();
-    this.attach(channel);
+    this.attachChannel(channel);
     this.noteActivity();
     try {
       this.emit('connect');
@@ -216,7 +215,7 @@ export class Socket extends ChannelStream {
   }
 
   get pending(): boolean {
-    return this.channel === undefined || this.destroyed;
+    return this.ringChannel === undefined || this.destroyed;
   }
 
   get readyState(): net.SocketReadyState {
@@ -232,29 +231,24 @@ export class Socket extends ChannelStream {
 
   // ---- Addresses ----
 
-  /** @internal */
-  protected peer(): net.AddressInfo | undefined {
-    return this.channel?.peer();
-  }
-
   address(): net.AddressInfo | Record<string, never> {
     if (!(#local in this) || this.destroyed) return {};
-    const local = this.channel
-      ? (this.#local ??= this.channel.local())
+    const local = this.ringChannel
+      ? (this.#local ??= this.ringChannel.local())
       : this.#client?.dialer?.channel?.local();
     return { ...local } as net.AddressInfo;
   }
 
   get remoteAddress(): string | undefined {
-    return this.peer()?.address;
+    return this.ringChannel?.peer()?.address;
   }
 
   get remoteFamily(): string | undefined {
-    return this.peer()?.family;
+    return this.ringChannel?.peer()?.family;
   }
 
   get remotePort(): number | undefined {
-    return this.peer()?.port;
+    return this.ringChannel?.peer()?.port;
   }
 
   get localAddress(): string | undefined {
@@ -273,7 +267,7 @@ export class Socket extends ChannelStream {
 
   #tune(change: (tuning: SocketTuning) => void): this {
     change((this.#tuning ??= new SocketTuning(this.#inheritsNoDelay)));
-    if (this.channel) this.#tuning.applyTo(this.channel);
+    if (this.ringChannel) this.#tuning.applyTo(this.ringChannel);
     return this;
   }
 
@@ -325,7 +319,7 @@ export class Socket extends ChannelStream {
   /** @internal */
   _onTimeout(): void {
     // A long write that is getting on is activity too.
-    const unsent = this.channel?.bufferedBytes() ?? 0;
+    const unsent = this.ringChannel?.bufferedBytes() ?? 0;
     const progress = unsent > 0 && unsent !== this.#timer?.unsentBytes;
     if (this.#timer) this.#timer.unsentBytes = unsent;
     if (progress) this.noteActivity();
@@ -340,27 +334,27 @@ export class Socket extends ChannelStream {
   // ---- Reading through `onread` ----
 
   /** @internal */
-  override onData(chunk: Buffer): void {
+  override onChannelData(chunk: Buffer): void {
     const reader = this.#client?.reader;
-    if (reader === undefined) return super.onData(chunk);
+    if (reader === undefined) return super.onChannelData(chunk);
     this.countRead(chunk);
     reader.add(chunk);
     this.#drainReader(reader);
   }
 
   /** @internal */
-  override onEnd(): void {
+  override onChannelEnd(): void {
     const reader = this.#client?.reader;
-    if (reader === undefined) return super.onEnd();
+    if (reader === undefined) return super.onChannelEnd();
     reader.add(null);
     this.#drainReader(reader);
   }
 
   #drainReader(reader: BufferReader): void {
     if (this.destroyed) return;
-    if (reader.drain()) super.onEnd();
-    if (reader.paused) this.channel?.pause();
-    else this.channel?.resume();
+    if (reader.drain()) super.onChannelEnd();
+    if (reader.paused) this.ringChannel?.pause();
+    else this.ringChannel?.resume();
   }
 
   override pause(): this {
@@ -387,7 +381,7 @@ export class Socket extends ChannelStream {
 
   resetAndDestroy(): this {
     if (this.pending && !this.connecting) return this.destroy(socketClosed());
-    if (this.connecting ? this.#client?.unix : this.peer() === undefined) {
+    if (this.connecting ? this.#client?.unix : this.ringChannel?.peer() === undefined) {
       const error = new TypeError('This handle type cannot be sent');
       throw withCode(error, 'ERR_INVALID_HANDLE_TYPE');
     }

@@ -25,7 +25,7 @@ import { type SmokeServer, smokeServers } from './zcrx-smoke/servers';
 
 export type { ZcrxSmokeConfig, ZcrxSmokeOptions };
 
-export interface ErrorSummary {
+interface ErrorSummary {
   name: string;
   message: string;
   stack?: string;

@@ -6,13 +6,9 @@ const path = require('node:path');
 const { test } = require('node:test');
 
 const { assertUsageError, binary, execute, report, root, run, scratch } = require('./support/cli');
+const { commandNames } = require('./support/surface');
 
 const { version } = require('../../package.json');
-
-function commandNames() {
-  const list = run(['help']).stdout.split('Commands:\n')[1].split('\n\n')[0];
-  return [...list.matchAll(/^ {2}(\S+(?: \S+)?) {2}/gm)].map((match) => match[1]);
-}
 
 test('the version is the name, a space and the number', () => {
   for (const word of ['version', '--version', '-v']) {

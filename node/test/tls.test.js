@@ -12,6 +12,7 @@ const ferrings = require('ferrings');
 const https = require('ferrings/https');
 const tls = require('ferrings/tls');
 const { makeCertificates } = require('./support/certificates');
+const child = require('./support/child');
 const traffic = require('./support/traffic');
 
 const { HOST, MiB, echo, eventOf, ignore, listen, pattern } = traffic;
@@ -154,6 +155,48 @@ test('ferrings/https is a real https.Server on the ring', async (t) => {
   assert.ok(server instanceof nodeHttps.Server && tls.createServer() instanceof nodeTls.Server);
   const request = https.get({ host: HOST, port: await listen(t, server), ca, agent: false });
   assert.equal(await text((await once(request, 'response'))[0]), `${HOST} true`);
+});
+
+for (const how of ['exit', 'destroy']) {
+  test(`a first reply just before ${how}() arrives, while the tickets are unconfirmed`, async (t) => {
+    const main = (options, ending) => {
+      const server = require('ferrings/tls').createServer(options, (socket) => {
+        process.nextTick(() => {
+          socket.write(server.info().backend);
+          (ending === 'exit' ? process : socket)[ending]();
+        });
+      });
+      server.listen(0, HOST, () => process.send(server.address().port));
+    };
+    const port = await child.serve(t, main, { args: [identity, how] }).next();
+    const client = await connect(t, port);
+    assert.equal(await text(client), 'io_uring');
+  });
+}
+
+test('a listener that only resembles node:tls does not keep its socket open', async (t) => {
+  const server = require('ferrings/net').createServer((socket) => {
+    const parser = { _handle: { readBuffer: ignore } };
+    const ondata = (chunk) => parser._handle.readBuffer(chunk);
+    socket.on('data', ondata);
+  });
+  const client = await traffic.connect(await listen(t, server));
+  await eventOf(client.end('x').resume(), 'close');
+});
+
+test("a TLS socket that the program makes itself outlives the peer's half-close", async (t) => {
+  const server = require('ferrings/net').createServer();
+  const port = await listen(t, server);
+  const connected = connect(t, port, { allowHalfOpen: true });
+  const [carrier] = await once(server, 'connection');
+  const socket = new nodeTls.TLSSocket(carrier, { isServer: true, ...identity });
+  const client = await connected;
+  socket.allowHalfOpen = true;
+  client.end('request');
+  await once(socket.resume(), 'end');
+  await traffic.until(() => carrier.readableEnded);
+  socket.end(pattern(0, 8 * MiB));
+  assert.equal(await traffic.receiveAll(client), 8 * MiB);
 });
 
 test('a TLS client runs over a socket of ferrings/net', async (t) => {

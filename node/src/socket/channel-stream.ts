@@ -8,6 +8,7 @@ import { Command } from '../engine/protocol';
 import { type SystemError, withCode, writeCancelled } from '../errors';
 import type { SendFileOptions } from '../files/file-range';
 import { aheadOfFiles, sendFile } from '../files/send-to-socket';
+import { feedsNativeLayer, tlsFlushers } from './native-layer';
 
 type Callback = (error?: Error | null) => void;
 type Chunk = string | Uint8Array;
@@ -26,13 +27,6 @@ const END_PATIENCE_MS = 100;
 
 export const socketClosed = (): Error =>
   withCode(new Error('Socket is closed'), 'ERR_SOCKET_CLOSED');
-
-/**
- * Whether a 'data' listener is that of the wrapper through which node:tls and node:http2 read a
- * JavaScript stream. The wrapper is not exported, and leaves no other mark on the stream.
- */
-const feedsNativeLayer = (listener: { name: string; toString(): string }): boolean =>
-  listener.name === 'ondata' && listener.toString().includes('_handle.readBuffer');
 
 /** The ring confirms a write in its socket's context, and a callback belongs in its writer's. */
 function inThisContext(callback: Callback): Callback {
@@ -169,7 +163,7 @@ export abstract class ChannelStream extends Duplex {
       this.#ending.lateEnd = undefined;
     }
     if (this.destroyed) return;
-    if (this.listeners('data').some(feedsNativeLayer)) this.#leaveClosingToReader();
+    if (feedsNativeLayer(this)) this.#leaveClosingToReader();
     this.push(null);
     this.read(0); // So that 'end' comes even if nobody reads.
   }
@@ -332,6 +326,7 @@ export abstract class ChannelStream extends Duplex {
 
   /** @internal */
   onProcessExit(): void {
+    tlsFlushers.get(this)?.();
     this.#handOverQueue();
   }
 

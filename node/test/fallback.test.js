@@ -156,3 +156,31 @@ test('chooses features by trying them, whatever the kernel calls itself', async 
     [true, server.info().providedBufferRing],
   );
 });
+
+test('sockets obey the permission model where it covers the network', async (t) => {
+  const main = async (port) => {
+    const attempts = [
+      () => new ferrings.UringTcpEchoServer().start(),
+      () => ferrings.createTcpServer().start(),
+      async () => {
+        const socket = require('ferrings/net').connect(port, HOST);
+        await require('node:events').once(socket, 'connect');
+        return { backend: socket instanceof require('node:net').Socket ? 'node' : 'io_uring' };
+      },
+    ];
+    const outcomes = await Promise.allSettled(attempts.map(async (attempt) => attempt()));
+    console.log(JSON.stringify(outcomes.map(({ value, reason }) => value?.backend ?? reason.code)));
+    process.exit();
+  };
+  const known = process.allowedNodeEnvironmentFlags;
+  const model = known.has('--permission') ? '--permission' : '--experimental-permission';
+  const args = [await listen(t, ferrings.createTcpServer(echo))];
+  const outcomes = (...more) =>
+    runForJson(main, { args, flags: [model, '--allow-addons', '--allow-fs-read=*', ...more] });
+  if (known.has('--allow-net')) {
+    assert.deepEqual(await outcomes(), Array(3).fill('ERR_ACCESS_DENIED'));
+    assert.deepEqual(await outcomes('--allow-net'), Array(3).fill('io_uring'));
+  } else {
+    assert.deepEqual(await outcomes(), Array(3).fill('io_uring'));
+  }
+});

@@ -1,6 +1,6 @@
 import { AsyncResource } from 'node:async_hooks';
 
-import type { SystemError } from '../errors';
+import { type SystemError, withCode } from '../errors';
 import type { NativeHttpSettings } from '../http-engine/protocol';
 import { invalidOption, type Settings } from '../options';
 import { type Activity, type ServerInfo, serverInfo } from '../server-info';
@@ -18,8 +18,17 @@ let lastId = 0;
 
 const newChannel = (engine: Engine, index: number): Channel => new Channel(engine, index);
 
+/** Node's permission model covers the network from version 25, and cannot see the ring's sockets. */
+function checkNetworkPermission(): void {
+  if (!('permission' in process) || process.permission.has('net')) return;
+  if (!process.allowedNodeEnvironmentFlags.has('--allow-net')) return;
+  const message = "Node's permission model denies the network; pass --allow-net";
+  throw withCode(new Error(message), 'ERR_ACCESS_DENIED');
+}
+
 /** The engine for these settings. Throws where the addon or io_uring is not to be had. */
 export function engineFor(settings: Settings): Engine {
+  checkNetworkPermission();
   try {
     return Engine.for(settings);
   } catch (error) {

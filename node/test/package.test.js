@@ -93,7 +93,7 @@ for (const name of fs.readdirSync(path.join(root, 'node', 'examples'))) {
 
 // Servers in the docs use fixed ports and run for ever, so each gets a network of its own, and is
 // asked once for an answer on port 8080.
-for (const page of ['README.md', 'docs/api.md', 'docs/migrating.md']) {
+for (const page of ['README.md', 'docs/api.md', 'docs/migrating.md', 'docs/runbook.md']) {
   const programs = [
     ...fs.readFileSync(path.join(root, page), 'utf8').matchAll(/```js\n(.*?)```/gs),
   ];

@@ -45,7 +45,9 @@ function valueOf(words: string[], name: string): string | undefined {
 function isGated(words: string[]): boolean {
   return (
     ['--require-ready', '--require-zcrx'].some((name) => isOn(words, name)) ||
-    ['--require', '--fail-on', '--policy'].some((name) => valueOf(words, name) !== undefined)
+    ['--require', '--fail-on', '--policy', '--certificate'].some(
+      (name) => valueOf(words, name) !== undefined,
+    )
   );
 }
 

@@ -54,7 +54,14 @@ for (const [name, folder, cause] of [
     assert.deepEqual([doctor.verdict, doctor.exit], ['native-load-blocked', 0]);
     assert.equal(doctor.nativeLoadError.code, 'FERRINGS_NATIVE_LOAD_FAILED');
     assert.match(doctor.nativeLoadError.message, cause);
-    for (const gate of ['--require-ready', '--require-zcrx=1', '--require=recv', '--policy=x']) {
+    for (const gate of [
+      '--require-ready',
+      '--require-zcrx=1',
+      '--require=recv',
+      '--policy=x',
+      '--fail-on=warn',
+      '--certificate=x',
+    ]) {
       assert.equal(cli.reportOf(npx(['doctor', '--compact', gate], options)).exit, 2);
     }
     for (const words of [[], ['doctor'], ['capabilities', '--json']]) {

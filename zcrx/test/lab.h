@@ -61,9 +61,9 @@ class LabTest : public testing::Test {
 // Sets a parameter of the driver for as long as this lives.
 class DriverParameter {
  public:
-  explicit DriverParameter(const std::string& name)
+  explicit DriverParameter(const std::string& name, int value = 1)
       : path_("/sys/module/zcnic/parameters/" + name) {
-    EXPECT_TRUE(std::ofstream(path_) << "1" << std::flush);
+    EXPECT_TRUE(std::ofstream(path_) << value << std::flush);
   }
   ~DriverParameter() { std::ofstream(path_) << "0"; }
 

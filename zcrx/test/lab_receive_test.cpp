@@ -184,6 +184,15 @@ TEST_F(Receive, ANicThatDropsWhenItIsOutOfBuffersLosesNothing) {
   ASSERT_EQ(echo_streams("10.99.0.1", kPort, 4, 2 * kMiB), "");
 }
 
+TEST_F(Receive, ANetworkThatLosesSegmentsLosesNoByte) {
+  const DriverParameter loss("drop_every", 1000);
+  EchoServer server;
+  ASSERT_OK(server.start(small_area()));
+  ASSERT_EQ(echo_streams("10.99.0.1", kPort, 1, 8 * kMiB), "");
+  ASSERT_EQ(echo_streams("10.99.0.1", kPort, 8, kMiB), "");
+  EXPECT_EQ(server.source->copied_bytes(), 0U);
+}
+
 TEST_F(Receive, LargeChunksAreUsedWhereOffered) {
   ZcrxOptions options = small_area();
   options.rx_buffer_size = 32768;

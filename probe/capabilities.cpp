@@ -164,12 +164,6 @@ class Prober {
   std::optional<Error> unreachable_;
 };
 
-std::string_view trimmed(std::string_view text) {
-  const size_t start = text.find_first_not_of(" \t");
-  if (start == std::string_view::npos) return {};
-  return text.substr(start, text.find_last_not_of(" \t") - start + 1);
-}
-
 }  // namespace
 
 std::string_view feature_name(Feature feature) {
@@ -196,7 +190,7 @@ std::string_view support_name(Support support) {
 Result<FeatureSet> parse_feature_list(std::string_view list) {
   FeatureSet features;
   for (const auto part : std::views::split(list, ',')) {
-    const std::string_view name = trimmed({part.begin(), part.end()});
+    const std::string_view name = reports::trimmed({part.begin(), part.end()});
     if (name.empty()) continue;
     const auto feature = feature_named(name);
     if (!feature) return failure(reports::unknown_name("feature", name, feature_names()), 0);

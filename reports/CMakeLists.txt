@@ -7,12 +7,14 @@ ferrings_library(
     certificate/markdown.cpp
     certificate/tables.cpp
     comparison.cpp
+    encoding.cpp
     finding.cpp
     json.cpp
     policy.cpp
     render_ci.cpp
     render_text.cpp
     report.cpp
+    spelling.cpp
     text.cpp
   PUBLIC nlohmann_json::nlohmann_json
   PRIVATE fmt::fmt)

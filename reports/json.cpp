@@ -200,7 +200,7 @@ Parsed<> visit_json(std::string_view bytes, const std::function<void(const Field
   if (bytes.size() > kFileBytesMax) return std::unexpected("larger than 16 MiB");
   const auto text = decode_text(bytes);
   if (!text) return std::unexpected(text.error());
-  if (text->find_first_not_of(" \t\r\n") == std::string::npos) {
+  if (trimmed(*text).empty()) {
     return std::unexpected("line 1: the file is empty");
   }
   // The parser would take a NUL for the end of the file and ignore the rest.

@@ -37,7 +37,7 @@ Waiver read_waiver(const Field& field, const Vocabulary& vocabulary) {
   field.allow_only({"finding", "reason", "expires"});
   Waiver waiver{read_name(field.at("finding"), vocabulary), field.at("reason").text(),
                 field.at("expires").date()};
-  if (waiver.reason.find_first_not_of(" \t\r\n") == std::string::npos) {
+  if (trimmed(waiver.reason).empty()) {
     field.at("reason").reject("a waiver needs a reason");
   }
   return waiver;

@@ -21,6 +21,8 @@ std::string escape_markdown(std::string_view text);
 // A Markdown code span that is also safe in a table cell.
 std::string markdown_code(std::string_view text);
 
+// Without the spaces, tabs and line ends around it.
+std::string_view trimmed(std::string_view text);
 // Characters, not bytes.
 size_t text_width(std::string_view text);
 std::string padded(std::string_view text, size_t width);

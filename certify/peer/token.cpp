@@ -36,9 +36,7 @@ Tag hmac(const Tag& key, std::initializer_list<std::span<const std::byte>> parts
 }  // namespace
 
 Result<Token> Token::parse(std::string_view text) {
-  constexpr std::string_view kSpace = " \t\r\n";
-  text.remove_prefix(std::min(text.size(), text.find_first_not_of(kSpace)));
-  text = text.substr(0, text.find_last_not_of(kSpace) + 1);
+  text = reports::trimmed(text);
   if (text.size() < kBytesMin || text.size() > kBytesMax) {
     return failure(
         kStep, 0, fmt::format("it must have {} to {} bytes; {}", kBytesMin, kBytesMax, kHowToMake));

@@ -113,8 +113,8 @@ Command doctor_command() {
           "Tries every feature and a round trip of the real transport on loopback, then names "
           "what stands in the way. Without --active, nothing on the host changes.\n"
           "--require-ready, --require-zcrx, --require, --fail-on, --policy and --certificate are "
-          "gates: when one "
-          "is not met, the exit code is 2. Unknown or skipped never meets a requirement, and an "
+          "gates: when one is not met, the exit code is 2. Unknown or skipped never meets a "
+          "requirement, and an "
           "--interface that does not exist fails any gate.",
       .options = {{.name = "require-ready", .help = "Require that the transport works"},
                   {.name = "require-zcrx", .help = "Require that zero-copy receive is ready too"},

@@ -125,9 +125,16 @@ test('--advisories replaces the file, and a broken one gets its line', () => {
     const broken = save({ ...builtIn, advisories: [{ ...builtIn.advisories[0], ...fields }] });
     assertUsageError(['advisories', '--advisories', broken], message);
   }
-  const advisories = [{ ...builtIn.advisories[0], ticket: 'OPS-1', date: '2026-01-01' }];
+  const own = { ticket: 'OPS-1', date: '2026-01-01', condition: ' ' };
+  const advisories = [{ ...builtIn.advisories[0], ...own }];
   const annotated = save({ ...builtIn, owner: 'ops', advisories });
-  assert.deepEqual(statuses('6.15.1', '--advisories', annotated), { 'CVE-2025-38504': 'affected' });
+  const [listed] = cli.report([
+    'advisories',
+    '--kernel=6.15.1',
+    '--advisories',
+    annotated,
+  ]).advisories;
+  assert.deepEqual([listed.status, listed.blocksZcrx], ['affected', true]);
 });
 
 /** A record laid out as the kernel's CNA writes them. */

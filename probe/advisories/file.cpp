@@ -72,6 +72,8 @@ Advisory read_advisory(const Field& field) {
                     .pinned = field.flag_at("pinned"),
                     .note = field.text_at("note")};
   if (advisory.title.empty()) advisory.title = advisory.id;
+  // A condition lifts the block on ZCRX, which a blank left in a template must not do.
+  if (reports::trimmed(advisory.condition).empty()) advisory.condition = {};
   const std::string path = field.at("path").text();
   if (path != "default" && path != "zcrx" && path != "zcrx-netkit") {
     field.at("path").reject("expected \"default\", \"zcrx\" or \"zcrx-netkit\"");

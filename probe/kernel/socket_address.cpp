@@ -12,16 +12,6 @@
 #include <memory>
 
 namespace ferrings {
-namespace {
-
-Result<SocketAddress> query(int fd, int (*call)(int, sockaddr*, socklen_t*), const char* step) {
-  sockaddr_storage storage{};
-  socklen_t size = sizeof storage;
-  if (call(fd, reinterpret_cast<sockaddr*>(&storage), &size) != 0) return errno_failure(step);
-  return SocketAddress(&storage, size);
-}
-
-}  // namespace
 
 SocketAddress::SocketAddress(const void* address, socklen_t size)
     : size_(std::min<socklen_t>(size, sizeof storage_)) {
@@ -54,7 +44,12 @@ Result<SocketAddress> SocketAddress::unix_path(std::string_view path) {
 }
 
 Result<SocketAddress> SocketAddress::local_of(int fd) {
-  return query(fd, getsockname, "getsockname");
+  sockaddr_storage storage{};
+  socklen_t size = sizeof storage;
+  if (getsockname(fd, reinterpret_cast<sockaddr*>(&storage), &size) != 0) {
+    return errno_failure("getsockname");
+  }
+  return SocketAddress(&storage, size);
 }
 
 std::string SocketAddress::host() const {

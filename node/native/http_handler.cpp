@@ -8,8 +8,9 @@ namespace {
 
 // node/src/http-engine/protocol.ts has the same three enumerations.
 enum class HttpCommand : uint8_t {
-  head,  // a: offset of the lines and the body. b: length of the lines | flags << 16. c: the
-         // body's.
+  // The flags are in the type's upper half. a: offset of the lines. b: offset of the body.
+  // c: length of the lines | length of the body << 16.
+  head,
   finish,
   refuse,
   hold_body,  // a: whether to.
@@ -50,15 +51,13 @@ uint32_t channel_of(const http::Session& session) {
 }
 
 void send_head(http::Session& session, const Message& command, Bytes payload) {
-  const uint32_t length = command.b & 0xffff;
-  const uint32_t flags = command.b >> 16;
-  const std::string_view text = http::text_of(payload.subspan(command.a, length + command.c));
-  session.send_head({.lines = text.substr(0, length),
+  const uint32_t flags = command.type >> 16;
+  session.send_head({.lines = http::text_of(payload.subspan(command.a, command.c & 0xffff)),
                      .add_date = (flags & kAddDate) != 0,
                      .add_connection = (flags & kAddConnection) != 0,
                      .add_length = (flags & kAddLength) != 0,
                      .close = (flags & kClose) != 0},
-                    text.substr(length));
+                    http::text_of(payload.subspan(command.b, command.c >> 16)));
   if ((flags & kFinish) != 0) session.finish_response();
 }
 

@@ -2,6 +2,7 @@ import { type Channel, LONGEST_COPY } from '../engine/channel';
 import { Command } from '../engine/protocol';
 import { reportUncaught } from '../errors';
 import { type Line, LONGEST_LOOPED_TEXT } from './fields';
+import { NewestHead } from './newest-head';
 import { HttpCommand } from './protocol';
 
 export type Chunk = string | Uint8Array;
@@ -9,6 +10,8 @@ export type Callback = (error?: Error | null) => void;
 
 /** Responses keep their writes to themselves while the connection has this much unsent. */
 const WINDOW_BYTES = 256 * 1024;
+
+const head = new NewestHead();
 
 /** Returns the length in bytes. */
 function writeBody(target: Buffer, at: number, body: Chunk, encoding?: BufferEncoding): number {
@@ -61,22 +64,22 @@ export class Output {
     encoding?: BufferEncoding,
   ): number {
     const { engine } = this.channel;
-    let headLength = status.text.length;
-    for (let index = 0; index < lines.length; index++) headLength += lines[index].text.length;
+    let headLength = head.take(status, lines);
     if (headLength > LONGEST_COPY) {
-      this.channel.write([status, ...lines].map((line) => line.text).join(''), 'latin1');
+      this.channel.write(head.text(), 'latin1');
       headLength = 0;
     }
-
-    const start = engine.reserve(headLength + body.length * 3);
-    const { payload } = engine;
-    if (headLength > 0) {
-      let at = status.writeTo(payload, start);
-      for (let index = 0; index < lines.length; index++) at = lines[index].writeTo(payload, at);
-    }
-    const bodyLength = writeBody(payload, start + headLength, body, encoding);
-    engine.commit(headLength + bodyLength);
-    this.command(HttpCommand.Head, start, headLength | (flags << 16), bodyLength);
+    // Both in one reservation, since the next one may empty the payload.
+    let bodyAt = engine.reserve(headLength + body.length * 3);
+    if (headLength > 0 && !head.isIn(engine)) bodyAt += head.writeTo(engine, bodyAt);
+    const bodyLength = writeBody(engine.payload, bodyAt, body, encoding);
+    engine.commit(bodyLength);
+    this.command(
+      HttpCommand.Head | (flags << 8),
+      head.offset,
+      bodyAt,
+      headLength | (bodyLength << 16),
+    );
     return bodyLength;
   }
 

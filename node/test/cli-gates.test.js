@@ -175,7 +175,10 @@ test('a broken policy gets its line and cause', () => {
 test('a report that cannot be judged says why', () => {
   const file = recorded(withHost({ somaxconn: 'many' }));
   const line = fs.readFileSync(file, 'utf8').split('"many"')[0].split('\n').length;
-  assertUsageError(['doctor', '--from', file], new RegExp(`line ${line}: host.somaxconn: expected`));
+  assertUsageError(
+    ['doctor', '--from', file],
+    new RegExp(`line ${line}: host.somaxconn: expected`),
+  );
   const noFacts = recorded((saved) => delete saved.host);
   assertUsageError(['doctor', '--from', noFacts], /holds no facts/);
   const other = save(cli.run(['capabilities', '--json']).stdout);

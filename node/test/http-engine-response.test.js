@@ -35,6 +35,18 @@ async function download(server, path) {
   return response;
 }
 
+/** Where chunks end is the sender's choice: newer versions of node:http join the writes of a tick. */
+function unchunk(body) {
+  for (let data = '', rest = body; ;) {
+    const [line, digits] = /^([0-9a-f]+)\r\n/.exec(rest);
+    const end = line.length + parseInt(digits, 16);
+    if (digits === '0') return { data, rest: rest.slice(end) };
+    assert.equal(rest.slice(end, end + 2), '\r\n');
+    data += rest.slice(line.length, end);
+    rest = rest.slice(end + 2);
+  }
+}
+
 function codeThrownBy(action) {
   try {
     action();
@@ -178,10 +190,10 @@ onEngineAndNode('responses', (serve) => {
       res.addTrailers({ Sum: '1' });
       res.end('6869', 'hex');
     });
-    assert.equal(
-      bodyOf(await exchange(server, get('/', CLOSE))),
-      '2\r\n\xc3\xa9\r\na\r\n0123456789\r\n2\r\nhi\r\n0\r\nSum: 1\r\n\r\n',
-    );
+    assert.deepEqual(unchunk(bodyOf(await exchange(server, get('/', CLOSE)))), {
+      data: '\xc3\xa90123456789hi',
+      rest: 'Sum: 1\r\n\r\n',
+    });
     const old = await exchange(server, 'GET / HTTP/1.0\r\nConnection: keep-alive\r\n\r\n');
     assert.equal(old, `${OK}${CLOSING}\r\n\xc3\xa90123456789hi`);
   });
@@ -383,10 +395,9 @@ onEngineAndNode('what outlasts a handler', (serve) => {
       res.end('tail');
       req.socket.end();
     });
-    const body = bodyOf(await exchange(server, get('/')));
-    const expected = `100000\r\n${piece}\r\n`.repeat(2) + '4\r\ntail\r\n0\r\n\r\n';
-    assert.equal(body.length, expected.length);
-    assert.ok(body === expected);
+    const { data, rest } = unchunk(bodyOf(await exchange(server, get('/'))));
+    assert.deepEqual([data.length, rest], [2 * piece.length + 4, '\r\n']);
+    assert.ok(data === `${piece}${piece}tail`);
   });
 
   it("runs a response's listeners in the async context of its request", async (t) => {
@@ -424,5 +435,34 @@ onEngineAndNode('what outlasts a handler', (serve) => {
     const client = new RawClient(server).send(get('/first'));
     await client.until('/first 30000;');
     assert.match(await client.send(get('/second', CLOSE)).toEnd(), /second 90000;$/);
+  });
+});
+
+onEngineAndNode('responses of one turn', (serve) => {
+  it('each get their own head, whether or not it repeats the one before', async (t) => {
+    const long = 'x'.repeat(20_000);
+    const values = ['a', 'a', 'b', long, long, 'b', 'b', ...Array(600).fill('c'.repeat(900)), 'a'];
+    const statusOf = (index) => (index % 5 === 1 ? 201 : 200);
+    const server = await serve(t, (req, res) => {
+      const index = Number(req.url.slice(1));
+      res.statusCode = statusOf(index);
+      res.setHeader('X-Value', values[index]);
+      res.end(`<${index}>`);
+    });
+    const requests = values.map((_, index) => get(`/${index}`)).join('');
+    const text = await new RawClient(server).send(requests).until(`<${values.length - 1}>`);
+    assert.deepEqual(
+      [...text.matchAll(/HTTP\/1.1 (\d+)[^<]*X-Value: (\w+)[^<]*<(\d+)>/g)].map((m) => m.slice(1)),
+      values.map((value, index) => [`${statusOf(index)}`, value, `${index}`]),
+    );
+  });
+
+  it("have fields that a program may assign, as node:http's do", async (t) => {
+    const server = await serve(t, (req, res) => {
+      Object.assign(req, { trailers: { a: 'b' }, rawTrailers: ['a', 'b'], httpVersionMajor: 2 });
+      res.chunkedEncoding = false;
+      res.end(JSON.stringify([req.trailers, req.rawTrailers, req.httpVersionMajor]));
+    });
+    assert.equal(bodyOf(await exchange(server, get('/', CLOSE))), '[{"a":"b"},["a","b"],2]');
   });
 });

@@ -2,6 +2,7 @@ import { type IncomingHttpHeaders, IncomingMessage } from 'node:http';
 import { Readable } from 'node:stream';
 
 import { withCode } from '../errors';
+import { makeAssignable } from './assignable';
 import type { HttpConnection } from './connection';
 import { METHODS, RequestFlag } from './protocol';
 import { groupFields, joinFields, splitFields } from './request-headers';
@@ -232,3 +233,12 @@ export class EngineRequest {
 }
 
 Object.setPrototypeOf(EngineRequest.prototype, IncomingMessage.prototype);
+makeAssignable(EngineRequest.prototype, [
+  'client',
+  'headersDistinct',
+  'httpVersionMajor',
+  'httpVersionMinor',
+  'rawTrailers',
+  'trailers',
+  'trailersDistinct',
+]);

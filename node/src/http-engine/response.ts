@@ -6,6 +6,7 @@ import { LONGEST_COPY } from '../engine/channel';
 import { withCode, writeAfterDestroy, writeAfterEnd } from '../errors';
 import { sendFile } from '../files/send-to-response';
 import { wrongType } from '../socket/arguments';
+import { makeAssignable } from './assignable';
 import { Backlog } from './backlog';
 import type { HttpConnection } from './connection';
 import { watchForExpress } from './express';
@@ -114,6 +115,10 @@ export class EngineResponse extends ResponseHeaders {
   }
 
   get chunkedEncoding(): boolean {
+    return this.#chunked;
+  }
+
+  get #chunked(): boolean {
     return ((this.#streaming?.framing ?? 0) & Framing.Chunked) !== 0;
   }
 
@@ -295,7 +300,7 @@ export class EngineResponse extends ResponseHeaders {
         : chunk;
     const length = Buffer.byteLength(data);
     streaming.bodyBytes += length;
-    if (length === 0 || !this.chunkedEncoding) {
+    if (length === 0 || !this.#chunked) {
       backlog.add(data, undefined, callback);
     } else if (typeof data === 'string') {
       backlog.add(`${length.toString(16)}\r\n${data}\r\n`, undefined, callback);
@@ -314,10 +319,10 @@ export class EngineResponse extends ResponseHeaders {
     const streaming = this.#stream();
     const { backlog } = streaming;
     streaming.bodyBytes += length;
-    if (this.chunkedEncoding) backlog.add(`${length.toString(16)}\r\n`);
+    if (this.#chunked) backlog.add(`${length.toString(16)}\r\n`);
     const { channel } = this.#connection.output;
     backlog.add(() => channel.writeFile(fd, offset, length), undefined, callback);
-    if (this.chunkedEncoding) backlog.add('\r\n');
+    if (this.#chunked) backlog.add('\r\n');
     this.sendBacklog();
   }
 
@@ -326,7 +331,7 @@ export class EngineResponse extends ResponseHeaders {
     if (this.#phase === Phase.Open) this.#start(bytes.length);
     this.#addBody(bytes, undefined);
     const streaming = this.#stream();
-    if (this.chunkedEncoding) streaming.backlog.add(`0\r\n${streaming.trailers}\r\n`, 'latin1');
+    if (this.#chunked) streaming.backlog.add(`0\r\n${streaming.trailers}\r\n`, 'latin1');
     streaming.backlog.add(() => {
       this.#connection.output.command(HttpCommand.Finish);
       this.#submitted(streaming.framing, streaming.bodyBytes);
@@ -468,6 +473,7 @@ export class EngineResponse extends ResponseHeaders {
 }
 
 Object.assign(EngineResponse.prototype, { sendFile });
+makeAssignable(EngineResponse.prototype, ['chunkedEncoding', 'socket']);
 
 // Node's stream helpers and older middleware know a server's response by these.
 Object.assign(EngineResponse.prototype, {

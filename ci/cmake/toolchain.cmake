@@ -23,7 +23,9 @@ add_compile_options(
 
 set(FERRINGS_SANITIZE "" CACHE STRING "Sanitizers to build with, as -fsanitize takes them")
 if(FERRINGS_SANITIZE)
-  add_compile_options(-fsanitize=${FERRINGS_SANITIZE} -fno-sanitize-recover=all -g)
+  add_compile_options(-fsanitize=${FERRINGS_SANITIZE} -fno-sanitize-recover=all -g1)
+  # TSan ignores fences, and says so. Ours orders us against a kernel thread, which it cannot see.
+  add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-tsan>)
   add_link_options(-fsanitize=${FERRINGS_SANITIZE})
 endif()
 

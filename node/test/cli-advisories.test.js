@@ -116,6 +116,7 @@ test('--advisories replaces the file, and a broken one gets its line', () => {
   for (const [fields, message] of [
     [{ ranges: [{ introduced: '6.x' }] }, /line \d+: advisories\[0\]\.ranges\[0\]\.introduced/],
     [{ ranges: [{ introduced: '6.2', fixed: '6.1' }] }, /must come after/],
+    [{ ranges: [{ introduced: '6.1-rc4294967295' }] }, /expected a version/],
     [{ ranges: [] }, /at least one range/],
     [{ path: 'zrcx' }, /path: expected/],
     [{ feature: 'sendzc' }, /did you mean "send-zc"/],
@@ -252,6 +253,21 @@ test('an import keeps local corrections, and takes what is new', () => {
   const pinned = { ...builtInRecord('CVE-2026-43174'), pinned: true };
   const base = save({ ...builtIn, advisories: [pinned] });
   assert.deepEqual(imported([cve(pinned.id, zcrx)], '--advisories', base).get(pinned.id), pinned);
+});
+
+test('an import writes only what reads back the same', () => {
+  const untitled = cve('CVE-2027-2', { introduced: '7.2' });
+  delete untitled.containers.cna.title;
+  assert.equal(imported([untitled]).get('CVE-2027-2').title, 'CVE-2027-2');
+
+  const withBranches = (length) => {
+    const stable = Array.from({ length }, (_, minor) => `9.${minor}.5`);
+    return cve('CVE-2027-3', { introduced: '9.0', stable });
+  };
+  const { file } = imported([withBranches(99)]);
+  assert.equal(statuses('9.98.4', '--advisories', save(file))['CVE-2027-3'], 'affected');
+  const tooMany = save(withBranches(100), 'too-many/CVE-2027-3.json');
+  assertUsageError(['advisories', 'import', path.dirname(tooMany)], /more than 99 stable releases/);
 });
 
 test('an import stops at a broken record or an empty folder', () => {

@@ -21,6 +21,8 @@ struct VersionRange {
   bool operator==(const VersionRange&) const = default;
 };
 
+inline constexpr size_t kRangesMax = 100;  // Of one advisory.
+
 struct Advisory {
   std::string id;
   std::string title;

@@ -16,7 +16,6 @@ using reports::Json;
 
 constexpr int kSchemaVersion = 1;
 constexpr size_t kAdvisoriesMax = 4000;
-constexpr size_t kRangesMax = 100;
 constexpr std::string_view kBuiltIn =
 #include "built_in_advisories.inc"
     ;
@@ -43,7 +42,7 @@ std::vector<VersionRange> read_ranges(const Field& list) {
     ranges.push_back(range);
   }
   if (ranges.empty()) list.reject("expected at least one range");
-  std::ranges::sort(ranges, {}, &VersionRange::introduced);
+  std::ranges::stable_sort(ranges, {}, &VersionRange::introduced);
   return ranges;
 }
 

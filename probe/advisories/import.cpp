@@ -63,6 +63,10 @@ CveRecord read_record(const Field& root) {
     for (const Field& file : items_at(entry, "programFiles")) record.files.push_back(file.text());
     read_versions(entry, record.history);
   }
+  // Each gives at most one range, and so does the mainline.
+  if (record.history.backports.size() + record.history.stable_fixes.size() >= kRangesMax) {
+    cna.at("affected").reject(fmt::format("more than {} stable releases", kRangesMax - 1));
+  }
   for (const Field& metric : items_at(cna, "metrics")) {
     if (const auto cvss = metric.find("cvssV3_1")) record.cvss = cvss->at("baseScore").number();
   }
@@ -150,7 +154,7 @@ Advisory new_advisory(const CveRecord& record) {
                       return file.starts_with("io_uring/zcrx.");
                     });
   Advisory advisory{.id = record.id,
-                    .title = record.title,
+                    .title = record.title.empty() ? record.id : record.title,
                     .component = record.files.front(),
                     .zcrx = zcrx,
                     .sources = {"Linux kernel CNA"}};

@@ -105,7 +105,7 @@ std::optional<KernelVersion> KernelVersion::parse(std::string_view text) {
   if (!release) return std::nullopt;
   if (take(release->suffix, "-rc")) {
     const auto number = take_number(release->suffix);
-    if (!number) return std::nullopt;
+    if (!number || *number == kFinal) return std::nullopt;
     release->version.candidate = *number;
   }
   if (!release->suffix.empty()) return std::nullopt;

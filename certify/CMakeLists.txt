@@ -42,8 +42,4 @@ ferrings_test(certify_test
   SOURCES test/peer_test.cpp test/probes_test.cpp test/verdict_test.cpp
   LINK ferrings::certify)
 
-# ci/fuzz links this with libFuzzer. It is listed here so that the build and the lint see it.
-if(FERRINGS_TESTS)
-  add_library(peer_message_fuzzer OBJECT test/message_fuzzer.cpp)
-  target_link_libraries(peer_message_fuzzer PRIVATE ferrings::certify)
-endif()
+ferrings_fuzzer(peer SOURCES test/message_fuzzer.cpp LINK ferrings::certify)

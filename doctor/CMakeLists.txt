@@ -39,6 +39,7 @@ target_compile_definitions(ferrings_doctor PUBLIC FERRINGS_VERSION="${PROJECT_VE
 target_link_libraries(ferrings_cli PRIVATE ferrings::doctor ferrings::zcrx fmt::fmt)
 
 ferrings_test(doctor_test SOURCES test/host_test.cpp LINK ferrings::doctor ZLIB::ZLIB)
+ferrings_fuzzer(files SOURCES test/files_fuzzer.cpp test/json_mutator.cpp LINK ferrings::doctor)
 
 # The binary describes itself, so these cannot go stale.
 include(GNUInstallDirs)

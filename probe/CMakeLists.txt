@@ -40,6 +40,8 @@ target_include_directories(ferrings_probe PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/g
 
 ferrings_test(probe_test SOURCES test/capabilities_test.cpp LINK ferrings::probe)
 ferrings_test(nic_test SOURCES nic/test/nic_test.cpp LINK ferrings::probe)
+ferrings_fuzzer(release SOURCES test/release_fuzzer.cpp LINK ferrings::probe)
+ferrings_fuzzer(netlink SOURCES nic/test/netlink_fuzzer.cpp LINK ferrings::probe)
 
 if(FERRINGS_TESTS)
   add_executable(deny-io-uring test/deny_io_uring.cpp)

@@ -51,8 +51,4 @@ ferrings_test(http_test
     http/test/parser_test.cpp
   LINK ferrings::transport)
 
-# ci/fuzz links this with libFuzzer. It is listed here so that the build and the lint see it.
-if(FERRINGS_TESTS)
-  add_library(http_parser_fuzzer OBJECT http/test/parser_fuzzer.cpp)
-  target_link_libraries(http_parser_fuzzer PRIVATE ferrings::transport)
-endif()
+ferrings_fuzzer(http SOURCES http/test/parser_fuzzer.cpp LINK ferrings::transport)

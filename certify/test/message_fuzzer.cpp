@@ -1,28 +1,27 @@
 // libFuzzer's entry point for the peer's messages. ci/fuzz builds and runs it.
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "ferrings/certify/peer/limits.h"
 #include "ferrings/certify/peer/messages.h"
+#include "ferrings/reports/test/fuzzing.h"
 
 namespace ferrings::certify {
 namespace {
 
 using Bytes = std::span<const std::byte>;
-
-void require(bool holds) {
-  if (!holds) std::abort();
-}
+using fuzzing::require;
 
 // An admitted job must fit the limits by arithmetic that cannot overflow.
 void check_admission(const Job& job) {
   const PeerLimits limits;
   if (!Allowance(limits).admit(job)) return;
-  require(job.connections <= limits.connections && job.concurrency <= PeerLimits::kConcurrencyMax);
+  require(job.connections <= limits.connections && job.concurrency <= PeerLimits::kConcurrencyMax,
+          "an admitted job is within the connection limits");
   const double each = static_cast<double>(job.request_bytes) + static_cast<double>(job.reply_bytes);
   require(job.kind != JobKind::verified ||
-          each * job.rounds * job.connections <= static_cast<double>(limits.bytes));
+              each * job.rounds * job.connections <= static_cast<double>(limits.bytes),
+          "an admitted job is within the byte limit");
 }
 
 // The frames that were read, encoded again, and whether an error came after them.
@@ -45,10 +44,12 @@ std::pair<std::vector<std::byte>, bool> read_in_pieces(Bytes input, size_t piece
 
 void check(Bytes input) {
   const auto whole = read_in_pieces(input, input.size());
-  require(whole == read_in_pieces(input, 1 + input.size() % 7));
+  require(whole == read_in_pieces(input, 1 + input.size() % 7),
+          "splitting the input changes nothing");
   // Tags are checked against the encoding, so two byte strings must never give one message.
   require(whole.first.size() <= input.size() &&
-          std::ranges::equal(whole.first, input.first(whole.first.size())));
+              std::ranges::equal(whole.first, input.first(whole.first.size())),
+          "a message has one encoding");
 }
 
 // The input as the body of a well-formed frame, which gets the fuzzer past the header.

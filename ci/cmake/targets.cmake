@@ -36,5 +36,16 @@ function(ferrings_test name)
     PROPERTIES TIMEOUT 300)
 endfunction()
 
+# ferrings_fuzzer(NAME SOURCES ... LINK ...) is the target NAME_fuzzer, which ci/fuzz builds. Other
+# builds only describe it, for ci/lint.
+function(ferrings_fuzzer name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LINK")
+  set(target ${name}_fuzzer)
+  add_executable(${target} EXCLUDE_FROM_ALL ${arg_SOURCES})
+  set_target_properties(${target} PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
+  target_link_libraries(${target} PRIVATE ${arg_LINK})
+  target_link_options(${target} PRIVATE -fsanitize=fuzzer)
+endfunction()
+
 # Targets that generate headers hang from this one, so that ci/lint can make them without a build.
 add_custom_target(generated)

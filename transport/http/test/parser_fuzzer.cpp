@@ -1,21 +1,16 @@
 // A libFuzzer target. Besides what the sanitizers see, it checks that the vector scanners agree
 // with the scalar ones, and that nothing the parser reports depends on where its input is split.
 
-#include <cstdio>
-#include <cstdlib>
 #include <random>
 
+#include "ferrings/reports/test/fuzzing.h"
 #include "ferrings/transport/http/scan.h"
 #include "ferrings/transport/http/test/transcript.h"
 
 namespace ferrings::http {
 namespace {
 
-void require(bool held, const char* promise) {
-  if (held) return;
-  std::fprintf(stderr, "broken: %s\n", promise);
-  std::abort();
-}
+using fuzzing::require;
 
 void check_scanners(std::string_view text, size_t from) {
   require(skip_token(text, from) == scalar::skip(scalar::kToken, text, from) &&

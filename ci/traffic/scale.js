@@ -1,0 +1,104 @@
+'use strict';
+// What a connection costs its server in memory, and a request in CPU, with few connections and with
+// ten times as many. Requests go round all of them, the same number at a time.
+
+const assert = require('node:assert/strict');
+const { once } = require('node:events');
+const net = require('node:net');
+
+const { SERVER_HOST, createNetwork } = require('./network');
+const { ServerProcess } = require('./server-process');
+
+const COUNTS = [1500, 15_000];
+const IN_FLIGHT = 100;
+const REQUESTS = 45_000;
+const ROUNDS = 3;
+/** Ten times the connections fit the CPU's caches less well, whoever serves them. */
+const RATIO_ALLOWED = { resident: 1.15, live: 1.15, cpu: 1.5 };
+const REQUEST = 'GET / HTTP/1.1\r\nHost: scale\r\n\r\n';
+
+const SUBJECTS = [
+  { name: 'ferrings/net', module: 'ferrings/net', options: {} },
+  { name: 'ferrings/net, threaded', module: 'ferrings/net', options: { ioThread: true } },
+  { name: 'HTTP engine', module: 'ferrings', options: {}, replyEnd: '\r\n\r\nhello' },
+  { name: 'node:net, for comparison', module: 'node:net', options: {}, isPeer: true },
+];
+
+/** Runs `work` for each number below `count`, IN_FLIGHT at a time. */
+function inLanes(count, work) {
+  const lane = async (_, first) => {
+    for (let index = first; index < count; index += IN_FLIGHT) await work(index);
+  };
+  return Promise.all(Array.from({ length: IN_FLIGHT }, lane));
+}
+
+function ask(socket, replyEnd = REQUEST) {
+  return new Promise((resolve) => {
+    let reply = '';
+    socket.on('data', function read(chunk) {
+      reply += chunk;
+      if (reply.endsWith(replyEnd)) resolve(socket.off('data', read));
+    });
+    socket.write(REQUEST);
+  });
+}
+
+async function measure(network, subject, count) {
+  const server = new ServerProcess(network, require.resolve('./scale-server'));
+  const { port, backend } = await server.ask('start', subject);
+  assert.ok(subject.isPeer || backend === 'io_uring', 'the server fell back');
+  const sockets = [];
+  const open = async () => {
+    const socket = net.connect({ host: SERVER_HOST, port, noDelay: true });
+    sockets.push(socket);
+    await once(socket, 'connect');
+    await ask(socket, subject.replyEnd);
+  };
+  const load = () =>
+    inLanes(REQUESTS, (index) => ask(sockets[index % sockets.length], subject.replyEnd));
+
+  // What a server needs however few its connections is left out, or it would flatter the many.
+  await inLanes(IN_FLIGHT, open);
+  await load();
+  const before = await server.ask('memory');
+  await inLanes(count - IN_FLIGHT, open);
+  const after = await server.ask('memory');
+  const cpuBefore = await server.ask('cpuMicroseconds');
+  await load();
+  const cpu = ((await server.ask('cpuMicroseconds')) - cpuBefore) / REQUESTS;
+
+  for (const socket of sockets) socket.resetAndDestroy();
+  await server.stop();
+  const each = (kind) => (after[kind] - before[kind]) / (count - IN_FLIGHT);
+  return { resident: each('resident'), live: each('live'), cpu };
+}
+
+const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
+
+async function main() {
+  setTimeout(() => assert.fail('the measurement has stalled'), 1_200_000);
+  const network = await createNetwork(0);
+  const grown = [];
+  console.log(`Each figure at ${COUNTS.join(' and at ')} connections:`);
+  for (const subject of SUBJECTS) {
+    const samples = COUNTS.map(() => []);
+    for (let round = 0; round < ROUNDS; round++) {
+      for (const [at, count] of COUNTS.entries())
+        samples[at].push(await measure(network, subject, count));
+    }
+    const figures = (kind, digits) => {
+      const [few, many] = samples.map((runs) => median(runs.map((run) => run[kind])));
+      if (!subject.isPeer && many > few * RATIO_ALLOWED[kind])
+        grown.push(`${subject.name}: ${kind}`);
+      return `${few.toFixed(digits)}, ${many.toFixed(digits)}`;
+    };
+    console.log(
+      `${subject.name.padEnd(26)}resident bytes ${figures('resident', 0)}; ` +
+        `live bytes ${figures('live', 0)}; CPU µs a request ${figures('cpu', 1)}`,
+    );
+  }
+  assert.deepEqual(grown, [], 'a cost grows with the number of connections');
+  process.exit();
+}
+
+main();

@@ -21,3 +21,5 @@ add_subdirectory(doctor)
 if(FERRINGS_ADDON)
   add_subdirectory(node)
 endif()
+
+include(ci/cmake/install.cmake)

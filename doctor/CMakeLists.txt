@@ -36,6 +36,8 @@ add_executable(ferrings_cli
 set_target_properties(ferrings_cli PROPERTIES
   OUTPUT_NAME ferrings RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
 target_compile_definitions(ferrings_doctor PUBLIC FERRINGS_VERSION="${PROJECT_VERSION}")
+find_path(CLI11_INCLUDE_DIR CLI/App.hpp REQUIRED)
+target_include_directories(ferrings_cli SYSTEM PRIVATE ${CLI11_INCLUDE_DIR})
 target_link_libraries(ferrings_cli PRIVATE ferrings::doctor ferrings::zcrx fmt::fmt)
 
 ferrings_test(doctor_test SOURCES test/host_test.cpp LINK ferrings::doctor ZLIB::ZLIB)

@@ -48,7 +48,7 @@ std::vector<FindingKind> host_kinds() {
      {"see the host.* findings for the cause"}},
     {"package.native-load", "The npm package's native parts load",
      "Only npx ferrings reports this, when the addon or the binary is missing or was built for another system. Servers then fall back to Node's own modules.",
-     {"build the native parts with ci/quickstart, or set FERRINGS_NATIVE_DIR to their folder"}},
+     {"install the package from git, which builds the native parts for this system, or set FERRINGS_NATIVE_DIR to their folder"}},
     {"host.switched-off", "Features switched off",
      "FERRINGS_DISABLE lists features that are neither tried nor used. A feature takes with it those that build on it.",
      {"take the feature out of FERRINGS_DISABLE"}},

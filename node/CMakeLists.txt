@@ -2,6 +2,7 @@ find_path(NODE_ADDON_API_DIR napi.h REQUIRED NO_DEFAULT_PATH NO_CMAKE_FIND_ROOT_
   PATHS "${PROJECT_SOURCE_DIR}/node_modules/node-addon-api")
 find_path(NODE_API_DIR node_api.h REQUIRED NO_DEFAULT_PATH NO_CMAKE_FIND_ROOT_PATH
   PATHS "${PROJECT_SOURCE_DIR}/node_modules/node-api-headers/include")
+find_path(UV_INCLUDE_DIR uv.h REQUIRED)
 
 # Node itself provides the Node-API and libuv symbols when it loads the addon.
 ferrings_library(
@@ -20,7 +21,8 @@ ferrings_library(
     native/values.cpp
     native/zcrx.cpp
   PUBLIC ferrings::transport ferrings::zcrx)
-target_include_directories(ferrings_node SYSTEM PUBLIC ${NODE_ADDON_API_DIR} ${NODE_API_DIR})
+target_include_directories(ferrings_node SYSTEM PUBLIC
+  ${NODE_ADDON_API_DIR} ${NODE_API_DIR} ${UV_INCLUDE_DIR})
 target_compile_definitions(ferrings_node PUBLIC
   NAPI_VERSION=8 NAPI_CPP_EXCEPTIONS NODE_API_SWALLOW_UNTHROWABLE_EXCEPTIONS)
 
@@ -30,3 +32,6 @@ target_link_libraries(ferrings_addon PRIVATE ferrings::node)
 target_link_options(ferrings_addon PRIVATE LINKER:-z,nodelete LINKER:--exclude-libs,ALL)
 set_target_properties(ferrings_addon PROPERTIES
   OUTPUT_NAME ferrings PREFIX "" SUFFIX .node LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
+
+# The component "npm" is one folder of the package's prebuilds/.
+install(TARGETS ferrings_addon ferrings_cli DESTINATION . COMPONENT npm EXCLUDE_FROM_ALL)

@@ -1,5 +1,3 @@
-find_package(ZLIB REQUIRED GLOBAL)
-
 ferrings_library(
   SOURCES
     advisories/assess.cpp
@@ -13,6 +11,7 @@ ferrings_library(
     host/facts.cpp
     kernel/file.cpp
     kernel/mapping.cpp
+    kernel/names.cpp
     kernel/result.cpp
     kernel/ring.cpp
     kernel/socket_address.cpp
@@ -29,8 +28,8 @@ ferrings_library(
     trials/rig.cpp
     trials/ring_trials.cpp
     trials/socket_trials.cpp
-  PUBLIC ferrings::reports ${URING_LIBRARY} Threads::Threads
-  PRIVATE fmt::fmt PkgConfig::libnl ZLIB::ZLIB)
+  PUBLIC ferrings::reports ferrings::liburing Threads::Threads
+  PRIVATE fmt::fmt PkgConfig::ferrings_libnl ZLIB::ZLIB)
 
 # The advisory file is compiled in as a string.
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS advisories/advisories.json)

@@ -138,7 +138,7 @@ Result<> HeldSignals::check() {
   sigpending(&pending);
   for (const int signal : kEndingSignals) {
     if (sigismember(&pending, signal) != 1) continue;
-    return failure("set-up", EINTR, fmt::format("stopped by SIG{}", sigabbrev_np(signal)));
+    return failure("set-up", EINTR, fmt::format("stopped by {}", signal_name(signal)));
   }
   return {};
 }

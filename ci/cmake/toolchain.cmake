@@ -7,7 +7,10 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
-set(CMAKE_COMPILE_WARNING_AS_ERROR ON)
+# Another compiler has other warnings, and they must not stop a user's build.
+if(FERRINGS_TESTS AND "${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}" MATCHES "^GNU 12\\.2")
+  set(CMAKE_COMPILE_WARNING_AS_ERROR ON)
+endif()
 # One translation unit for each target builds several times faster, and inlines across files.
 # -DCMAKE_UNITY_BUILD=OFF makes the rebuild after a small edit quicker.
 option(CMAKE_UNITY_BUILD "Compile each target as one translation unit" ON)
@@ -33,8 +36,8 @@ find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
-find_library(URING_LIBRARY liburing.a REQUIRED)
-pkg_check_modules(libnl REQUIRED IMPORTED_TARGET libnl-3.0)
+find_package(ZLIB REQUIRED)
+include("${CMAKE_CURRENT_LIST_DIR}/ferrings-libraries.cmake")
 
 if(FERRINGS_TESTS)
   find_package(GTest REQUIRED)

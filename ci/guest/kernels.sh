@@ -7,13 +7,6 @@ cache=${XDG_CACHE_HOME:-$HOME/.cache}/ferrings/lab
 guest_modules=(virtio_ring virtio virtio_pci_modern_dev virtio_pci_legacy_dev virtio_pci
   netfs fscache 9pnet 9pnet_virtio 9p veth)
 
-# mirror_of SUITE_PATTERN: where this machine's apt gets that suite.
-mirror_of() {
-  # shellcheck disable=SC2016 # apt expands these itself.
-  apt-get indextargets --no-release-info --format '$(RELEASE) $(COMPONENT) $(REPO_URI)' |
-    awk -v suite="^($1)\$" '$1 ~ suite && $2 == "main" && !found { print $3; found = 1 }'
-}
-
 lab_apt() { "$1" -c "$cache/apt/apt.conf" "${@:2}"; }
 
 update_indexes() {

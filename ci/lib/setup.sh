@@ -42,7 +42,24 @@ install_packages() {
   ((${#missing[@]} == 0)) || apt_install "${missing[@]}"
 }
 
+# mirror_of SUITE_PATTERN: where this machine's apt gets that suite.
+mirror_of() {
+  # shellcheck disable=SC2016 # apt expands these itself.
+  apt-get indextargets --no-release-info --format '$(RELEASE) $(COMPONENT) $(REPO_URI)' |
+    awk -v suite="^($1)\$" '$1 ~ suite && $2 == "main" && !found { print $3; found = 1 }'
+}
+
 CACHE=${XDG_CACHE_HOME:-$HOME/.cache}/ferrings
+
+# conda_install PREFIX PACKAGE...: those packages of conda-forge, unless PREFIX is there already.
+conda_install() {
+  [[ ! -f $1/installed ]] || return 0
+  command -v micromamba >/dev/null || die "install micromamba, which fetches ${*:2} from conda-forge"
+  say "Installing ${*:2} into $1"
+  rm -rf "$1"
+  micromamba create --quiet --yes --prefix "$1" --override-channels --channel conda-forge "${@:2}" \
+    >/dev/null && touch "$1/installed"
+}
 
 # use_node MAJOR: puts that version of Node, from conda-forge, first on the PATH.
 use_node() {

@@ -17,12 +17,18 @@ namespace {
 
 using reports::Json;
 
-std::string smoke_script() {
+// The binary is in a checkout's build/, or in an installed package's prebuilds/TARGET/.
+std::filesystem::path enclosing_package() {
   std::error_code error;
+  const auto above =
+      std::filesystem::canonical("/proc/self/exe", error).parent_path().parent_path();
+  return above.filename() == "prebuilds" ? above.parent_path() : above;
+}
+
+std::string smoke_script() {
   const char* chosen = std::getenv("FERRINGS_PACKAGE");
-  const std::filesystem::path package =
-      chosen != nullptr ? chosen
-                        : std::filesystem::canonical("/proc/self/exe", error).parent_path() / "..";
+  const std::filesystem::path package = chosen != nullptr ? chosen : enclosing_package();
+  std::error_code error;
   const auto script = (package / "node/dist/zcrx-smoke/cli.js").lexically_normal();
   if (std::filesystem::exists(script, error)) return script;
   run_error(

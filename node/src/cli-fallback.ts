@@ -7,7 +7,8 @@ import { join } from 'node:path';
 import type { FerringsNativeLoadError } from './load';
 
 const FINDING = 'package.native-load';
-const FIX = 'build the native parts with ci/quickstart, or set FERRINGS_NATIVE_DIR to their folder';
+const FIX =
+  'install the package from git, which builds the native parts for this system, or set FERRINGS_NATIVE_DIR to their folder';
 
 const HELP = `ferrings: find out what this host's io_uring can really do
 
@@ -67,7 +68,7 @@ function blockedReport(words: string[], error: FerringsNativeLoadError): object 
     blockers,
     optionalBlockers: [],
     warnings: [],
-    nextCommand: 'ci/quickstart',
+    nextCommand: 'npm install git+URL',
     gate: isGated(words) ? { passed: false, violations: [violation] } : undefined,
     transport: { ready: false, blockers, warnings: [] },
     findings: [{ id: FINDING, status: 'fail', evidence: error.message, fix: FIX }],

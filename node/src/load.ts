@@ -1,4 +1,4 @@
-import { existsSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 
 import type { Binding } from './engine/binding';
@@ -28,10 +28,23 @@ export class FerringsNativeLoadError extends Error {
   }
 }
 
+/** By the C library that this process has mapped: a host may have both installed. */
 function detectLibc(): NativeTarget['libc'] {
   if (process.platform !== 'linux') return 'unknown';
+  try {
+    const mapped = readFileSync('/proc/self/maps', 'latin1');
+    if (mapped.includes('/ld-musl-')) return 'musl';
+    if (/\/libc(\.so\.6|-2\.\d+\.so)/.test(mapped)) return 'glibc';
+  } catch {
+    // No /proc. The report knows too, but making one takes long in a busy process.
+  }
   const report = process.report?.getReport() as { header?: { glibcVersionRuntime?: string } };
   return report.header?.glibcVersionRuntime === undefined ? 'musl' : 'glibc';
+}
+
+/** The package's folder for the binaries of this architecture and C library. */
+export function prebuildFolder(): string {
+  return join('prebuilds', `linux-${process.arch}-${detectLibc()}`);
 }
 
 /** Where a bundler has moved this code, the installed package may still be found by name. */
@@ -50,14 +63,14 @@ export function findNativeFile(name: string): string {
   // An ES module bundle has no __dirname.
   const roots = typeof __dirname === 'string' ? [join(__dirname, '..', '..')] : [];
   const chosen = process.env.FERRINGS_NATIVE_DIR;
-  const folders = chosen
-    ? [chosen]
-    : [...new Set([...roots, ...installedRoot()])].map((root) => join(root, 'build'));
+  // A checkout's own build is newer than what was last packed from it.
+  const within = (root: string): string[] => [join(root, 'build'), join(root, prebuildFolder())];
+  const folders = chosen ? [chosen] : [...new Set([...roots, ...installedRoot()])].flatMap(within);
   const found = folders.map((folder) => join(folder, name)).find((path) => existsSync(path));
   if (found !== undefined) return found;
   throw new Error(
-    `${name} is not in ${folders.join(' or ') || 'this bundle'}. Build it with ci/quickstart, ` +
-      'or set FERRINGS_NATIVE_DIR to the folder that holds it',
+    `${name} is not in ${folders.join(' or ') || 'this bundle'}. Install the package from git, ` +
+      'which builds it for this system, or set FERRINGS_NATIVE_DIR to the folder that holds it',
   );
 }
 

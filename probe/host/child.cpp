@@ -67,11 +67,6 @@ std::optional<int> wait_for_exit(pid_t child) {
 
 }  // namespace
 
-std::string signal_name(int signal) {
-  const char* name = sigabbrev_np(signal);
-  return name != nullptr ? fmt::format("SIG{}", name) : fmt::format("signal {}", signal);
-}
-
 ChildOutcome run_in_child(const std::function<std::string()>& work,
                           std::chrono::milliseconds timeout) {
   std::array<int, 2> ends{};

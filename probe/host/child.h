@@ -18,7 +18,4 @@ struct ChildOutcome {
 ChildOutcome run_in_child(const std::function<std::string()>& work,
                           std::chrono::milliseconds timeout);
 
-// "SIGSYS" for 31.
-std::string signal_name(int signal);
-
 }  // namespace ferrings

@@ -42,6 +42,20 @@ static_assert(sizeof(NapiSettings) == 16);
 // the value's address is in `addr3` and its length in `file_index`.
 inline constexpr uint32_t kSocketCommandGetsockopt = 2;
 
+// ---- Files ----
+
+inline constexpr uint32_t kStatxDirectAlignment = 0x2000;
+
+// The fields of statx that older C libraries still have as padding.
+struct StatxAlignment {
+  uint32_t mask;
+  uint32_t before[37];
+  uint32_t memory_alignment;
+  uint32_t offset_alignment;
+  uint64_t after[12];
+};
+static_assert(sizeof(StatxAlignment) == 256);
+
 // ---- io_uring: zero-copy receive ----
 
 inline constexpr uint8_t kOpRecvZc = 58;

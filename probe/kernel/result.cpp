@@ -2,15 +2,9 @@
 
 #include <fmt/core.h>
 
-#include <cstring>
 #include <system_error>
 
 namespace ferrings {
-
-std::string errno_name(int code) {
-  const char* name = strerrorname_np(code);
-  return name != nullptr ? name : fmt::format("errno {}", code);
-}
 
 std::string Error::message() const {
   std::string text = step;

@@ -5,6 +5,8 @@
 #include <string>
 #include <utility>
 
+#include "ferrings/probe/kernel/names.h"
+
 namespace ferrings {
 
 // A failure that the world caused. Our own bugs assert instead.
@@ -37,8 +39,5 @@ inline std::unexpected<Error> errno_failure(const char* step) {
       return std::unexpected(tried_result.error());           \
     }                                                         \
   } while (false)
-
-// "EPERM" for 1; "errno 4095" for a value without a name.
-std::string errno_name(int code);
 
 }  // namespace ferrings

@@ -9,6 +9,7 @@
 #include <sys/time.h>
 
 #include <csignal>
+#include <cstring>
 #include <thread>
 
 #include "ferrings/probe/host/child.h"
@@ -50,6 +51,16 @@ int open_descriptors() {
   while (readdir(folder) != nullptr) ++count;
   closedir(folder);
   return count;
+}
+
+TEST(Names, AreThoseOfTheCLibrary) {
+  for (int number = 1; number < 200; ++number) {
+    const char* error = strerrorname_np(number);
+    EXPECT_EQ(errno_name(number), error != nullptr ? error : "errno " + std::to_string(number));
+    const char* signal = sigabbrev_np(number);
+    EXPECT_EQ(signal_name(number),
+              signal != nullptr ? std::string("SIG") + signal : "signal " + std::to_string(number));
+  }
 }
 
 TEST(Features, NamesGoBothWays) {

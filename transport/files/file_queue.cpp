@@ -2,10 +2,13 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstring>
 
+#include "ferrings/probe/kernel/abi.h"
 #include "ferrings/transport/loop.h"
 
 namespace ferrings {
@@ -20,10 +23,11 @@ constexpr size_t kLongestTransferBytes = size_t{1} << 30;
 constexpr unsigned kDirectBatch = 8;
 
 uint32_t direct_alignment(int fd) {
-  struct statx facts{};
-  const bool told = statx(fd, "", AT_EMPTY_PATH, STATX_DIOALIGN, &facts) == 0 &&
-                    (facts.stx_mask & STATX_DIOALIGN) != 0 && facts.stx_dio_offset_align != 0;
-  return told ? std::max(facts.stx_dio_offset_align, facts.stx_dio_mem_align)
+  abi::StatxAlignment facts{};
+  const bool told =
+      syscall(SYS_statx, fd, "", AT_EMPTY_PATH, abi::kStatxDirectAlignment, &facts) == 0 &&
+      (facts.mask & abi::kStatxDirectAlignment) != 0 && facts.offset_alignment != 0;
+  return told ? std::max(facts.offset_alignment, facts.memory_alignment)
               : static_cast<uint32_t>(page_size());
 }
 

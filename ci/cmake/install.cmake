@@ -1,0 +1,49 @@
+# The component "library" of cmake --install, and CPack's .deb of the component "cli".
+
+include(CMakePackageConfigHelpers)
+include(GNUInstallDirs)
+
+foreach(folder IN ITEMS reports probe transport)
+  set_target_properties(ferrings_${folder} PROPERTIES EXPORT_NAME ${folder})
+  target_compile_features(ferrings_${folder} INTERFACE cxx_std_23)
+  install(TARGETS ferrings_${folder} EXPORT ferrings-targets
+    ARCHIVE COMPONENT library
+    INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
+  install(DIRECTORY ${folder} DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}/ferrings" COMPONENT library
+    FILES_MATCHING PATTERN "*.h" PATTERN test EXCLUDE PATTERN schemas EXCLUDE)
+endforeach()
+
+set(config_folder "${CMAKE_INSTALL_LIBDIR}/cmake/ferrings")
+write_basic_package_version_file(ferrings-config-version.cmake COMPATIBILITY AnyNewerVersion)
+install(EXPORT ferrings-targets NAMESPACE ferrings:: DESTINATION "${config_folder}" COMPONENT library)
+install(FILES ci/cmake/ferrings-config.cmake ci/cmake/ferrings-libraries.cmake
+  "${PROJECT_BINARY_DIR}/ferrings-config-version.cmake"
+  DESTINATION "${config_folder}" COMPONENT library)
+
+install(FILES LICENSE TYPE DOC RENAME copyright COMPONENT cli)
+set(FERRINGS_NOTICES "" CACHE FILEPATH "The licences of the libraries that are linked in")
+if(FERRINGS_NOTICES)
+  install(FILES "${FERRINGS_NOTICES}" TYPE DOC COMPONENT cli)
+endif()
+
+string(JSON CPACK_PACKAGE_DESCRIPTION GET "${package_json}" description)
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "io_uring doctor and zero-copy receive certifier")
+set(CPACK_PACKAGE_CONTACT "The ferrings project" CACHE STRING "The Maintainer field of the .deb")
+set(CPACK_GENERATOR DEB)
+set(CPACK_INSTALL_CMAKE_PROJECTS "${PROJECT_BINARY_DIR};ferrings;cli;/")
+set(CPACK_STRIP_FILES ON)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION admin)
+if(NOT CPACK_DEBIAN_PACKAGE_DEPENDS)
+  set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+endif()
+# A source package would hold the lab's GPL module.
+set(CPACK_SOURCE_IGNORE_FILES /ci/guest/zcnic/ /build/ /node_modules/ /prebuilds/ "/\\.git")
+set(CPACK_VERBATIM_VARIABLES ON)
+include(CPack)
+
+# ci/test-package builds this against the installed package. It is listed here for the lint.
+if(FERRINGS_TESTS)
+  add_library(echo_example OBJECT EXCLUDE_FROM_ALL ci/packaging/test/echo/echo.cpp)
+  target_link_libraries(echo_example PRIVATE ferrings::transport)
+endif()

@@ -1,0 +1,21 @@
+#pragma once
+
+// For build-musl only. Its compiler comes with libc++, which lacks what Alpine's libstdc++ has.
+
+#include <functional>
+#include <memory>
+
+namespace std {
+
+template <typename Signature>
+class move_only_function : public function<Signature> {
+ public:
+  template <typename Callable>
+  move_only_function(Callable callable)
+      : function<Signature>(
+            [shared = make_shared<Callable>(std::move(callable))](auto&&... arguments) {
+              return (*shared)(std::forward<decltype(arguments)>(arguments)...);
+            }) {}
+};
+
+}  // namespace std

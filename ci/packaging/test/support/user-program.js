@@ -1,0 +1,88 @@
+'use strict';
+// Copied into a project that has installed the package. It uses each native part once, fails on any
+// fallback, and prints the files that it ran on as JSON.
+
+process.env.FERRINGS_FALLBACK = '0';
+
+const assert = require('node:assert/strict');
+const { spawnSync } = require('node:child_process');
+const { randomBytes } = require('node:crypto');
+const { once } = require('node:events');
+const fs = require('node:fs');
+const http = require('node:http');
+const net = require('node:net');
+const path = require('node:path');
+const { buffer, text } = require('node:stream/consumers');
+
+const ferrings = require('ferrings');
+const files = require('ferrings/fs');
+
+async function echo(options) {
+  const server = ferrings.createTcpServer(options, (socket) => socket.pipe(socket));
+  const { port } = server.start();
+  const sent = randomBytes(1 << 20);
+  assert.ok(sent.equals(await buffer(net.connect(port, '127.0.0.1').end(sent))));
+  assert.equal(server.info().backend, 'io_uring');
+  server.close();
+}
+
+async function serveHttp() {
+  const server = ferrings.createHttpServer((request, response) => response.end(request.url));
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  const target = { host: '127.0.0.1', port: server.address().port, path: '/hello', agent: false };
+  const [response] = await once(http.get(target), 'response');
+  assert.equal(await text(response), '/hello');
+  assert.equal(server.info().backend, 'io_uring');
+  server.close();
+}
+
+async function readFiles() {
+  assert.deepEqual(await files.readFile(__filename), fs.readFileSync(__filename));
+  await assert.rejects(files.readFile('/no/such/file'), { code: 'ENOENT' });
+  assert.equal(files.info().backend, 'io_uring');
+}
+
+/** This throws in C++, so it shows that the addon's own runtime can unwind. */
+async function refuseBusyPort() {
+  const holder = net.createServer();
+  await once(holder.listen(0, '127.0.0.1'), 'listening');
+  const options = { host: '127.0.0.1', port: holder.address().port, ioThread: true };
+  const server = ferrings.createTcpServer(options, () => {});
+  assert.throws(() => server.start(), { code: 'EADDRINUSE' });
+  holder.close();
+}
+
+function command(file, ...words) {
+  const result = spawnSync(file, words, { encoding: 'utf8', timeout: 600_000 });
+  assert.ifError(result.error);
+  return result;
+}
+
+function runCommandLine(binary) {
+  const bin = 'node_modules/.bin/ferrings';
+  const doctor = command(process.execPath, bin, 'doctor', '--json', '--require-ready');
+  assert.equal(doctor.status, 0, doctor.stdout + doctor.stderr);
+  assert.equal(JSON.parse(doctor.stdout).ready, true);
+
+  // The binary finds the package's script by itself. Without an interface, that script skips.
+  const smoke = command(binary, 'zcrx-smoke', '--json');
+  assert.equal(JSON.parse(smoke.stdout || '{}').status, 'skipped', smoke.stderr);
+}
+
+async function main() {
+  await echo({});
+  await echo({ ioThread: true });
+  await serveHttp();
+  await readFiles();
+  await refuseBusyPort();
+
+  const mapped = fs.readFileSync('/proc/self/maps', 'utf8');
+  const [addon] = /\/\S*ferrings\.node/.exec(mapped);
+  const [libnl] = /\/\S*libnl-3\S*/.exec(mapped);
+  runCommandLine(path.join(path.dirname(addon), 'ferrings'));
+  const glibc = process.report.getReport().header.glibcVersionRuntime;
+  console.log(JSON.stringify({ addon, libnl, glibc }));
+}
+
+setTimeout(() => assert.fail('no result in ten minutes'), 600_000).unref();
+main();

@@ -9,9 +9,12 @@ const os = require('node:os');
 const path = require('node:path');
 const { parseArgs } = require('node:util');
 
+const { drawChart } = require('./lib/chart');
+
 const { values, positionals } = parseArgs({
   allowPositionals: true,
   options: {
+    chart: { type: 'string' },
     json: { type: 'string' },
     list: { type: 'boolean' },
     rounds: { type: 'string', default: '7' },
@@ -88,8 +91,10 @@ async function main() {
     process.stderr.write('\n');
     rows.push(...found.map((row) => ({ name, ...row, met: meetsTarget(row) })));
   }
-  console.log(`\nNode ${host.node}, Linux ${host.kernel}, ${host.cpu}\n`);
+  const caption = `Node ${host.node}, Linux ${host.kernel}, ${host.cpu}`;
+  console.log(`\n${caption}\n`);
   printTable(rows);
+  if (values.chart) fs.writeFileSync(values.chart, drawChart(rows, caption));
   if (values.json) {
     const report = {
       schemaVersion: 1,

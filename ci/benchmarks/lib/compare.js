@@ -39,7 +39,7 @@ async function systemCallsEach(subject, load, seconds) {
 }
 
 /**
- * A case that compares `ours` with `theirs`, each { server, runtime?, label? }, under `load`.
+ * A case that compares `ours` with `theirs`, each { server, runtime?, cores?, label? }, under `load`.
  * `targets` has any of perCpu, rate, p50, p99 (on the ratio) and systemCalls (on our figure).
  */
 function compare({ name, ours, theirs, load, unit = 'requests', targets = {} }) {

@@ -9,12 +9,13 @@ const path = require('node:path');
 
 const SERVER_CORE = '0';
 const LOAD_CORE = '1';
+const NODE = [process.execPath, '--expose-gc'];
 
 class Subject {
   /** `server` is [file in servers/, ...its arguments]. The file calls announce(). */
-  static async start([file, ...list], runtime = [process.execPath, '--expose-gc']) {
+  static async start([file, ...list], { runtime = NODE, cores = SERVER_CORE }) {
     const script = path.resolve(__dirname, '..', 'servers', file);
-    const child = spawn('taskset', ['-c', SERVER_CORE, ...runtime, script, ...list], {
+    const child = spawn('taskset', ['-c', cores, ...runtime, script, ...list], {
       stdio: ['ignore', 'inherit', 'inherit', 'ipc'],
       env: { ...process.env, FERRINGS_FALLBACK: '0' }, // Falling back fails the run.
     });
@@ -56,7 +57,7 @@ class Subject {
 async function withSubjects(servers, use) {
   const subjects = [];
   try {
-    for (const { server, runtime } of servers) subjects.push(await Subject.start(server, runtime));
+    for (const each of servers) subjects.push(await Subject.start(each.server, each));
     return await use(subjects);
   } finally {
     await Promise.all(subjects.map((subject) => subject.stop()));

@@ -1,6 +1,5 @@
 #include "ferrings/node/native/file_binding.h"
 
-#include "ferrings/node/native/engine_binding.h"
 #include "ferrings/node/native/values.h"
 
 namespace ferrings::addon {
@@ -68,19 +67,18 @@ Napi::Function FileBinding::define(Napi::Env env) {
 template <typename Task>
 auto FileBinding::on_loop(Task task) {
   std::invoke_result_t<Task, Loop&> result;
-  EngineBinding::Unwrap(engine_.Value())->engine().call([&](Bridge& bridge) {
-    result = task(bridge.loop());
-  });
+  engine_.engine().call([&](Bridge& bridge) { result = task(bridge.loop()); });
   return unwrap(Env(), std::move(result));
 }
 
 FileBinding::FileBinding(Info info)
-    : ObjectWrap(info), engine_(Napi::Persistent(info[0].As<Napi::Object>())) {
+    : ObjectWrap(info),
+      engine_object_(Napi::Persistent(info[0].As<Napi::Object>())),
+      engine_(*EngineBinding::Unwrap(engine_object_.Value())) {
   unwrap(Env(), require_features(read_settings(info[1].As<Napi::Object>()),
                                  {Feature::registered_files, Feature::linked_operations}));
-  JsPort& port = EngineBinding::Unwrap(engine_.Value())->port();
   on_loop([&](Loop& loop) -> Result<> {
-    auto& events = loop.create<FileEvents>(port);
+    auto& events = loop.create<FileEvents>(engine_.port());
     const auto reader = FileReader::create(loop, events);
     FERRINGS_TRY(reader);
     reader_ = *reader;

@@ -4,7 +4,7 @@
 
 #include <map>
 
-#include "ferrings/node/native/engine.h"
+#include "ferrings/node/native/engine_binding.h"
 #include "ferrings/transport/files/file_queue.h"
 #include "ferrings/transport/files/file_reader.h"
 
@@ -29,7 +29,8 @@ class FileBinding final : public Napi::ObjectWrap<FileBinding> {
   template <typename Task>
   auto on_loop(Task task);
 
-  Napi::ObjectReference engine_;
+  Napi::ObjectReference engine_object_;  // Keeps the next one alive.
+  EngineBinding& engine_;
   // The engine's loop owns both.
   FileReader* reader_ = nullptr;
   FileQueue* queue_ = nullptr;

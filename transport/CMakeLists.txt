@@ -50,5 +50,7 @@ ferrings_test(http_test
     http/test/fixed_handler_test.cpp
     http/test/parser_test.cpp
   LINK ferrings::transport)
+# Apart from the others, since it replaces operator new.
+ferrings_test(http_allocation_test SOURCES http/test/allocation_test.cpp LINK ferrings::transport)
 
 ferrings_fuzzer(http SOURCES http/test/parser_fuzzer.cpp LINK ferrings::transport)

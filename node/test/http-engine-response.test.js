@@ -466,3 +466,19 @@ onEngineAndNode('responses of one turn', (serve) => {
     assert.equal(bodyOf(await exchange(server, get('/', CLOSE))), '[{"a":"b"},["a","b"],2]');
   });
 });
+
+onEngine('a batch of pipelined requests', (serve) => {
+  it('enters JavaScript in one call, and is answered in one send', async (t) => {
+    const order = [];
+    const server = await serve(t, (req, res) => {
+      order.push('request');
+      // Ticks run when a call into JavaScript returns.
+      process.nextTick(() => order.push('tick'));
+      res.end('reply');
+    });
+    const client = new RawClient(server).send(get('/').repeat(10));
+    const [first] = await once(client.socket, 'data');
+    assert.deepEqual(statuses(`${first}`), Array(10).fill(200));
+    assert.deepEqual(order, [...Array(10).fill('request'), ...Array(10).fill('tick')]);
+  });
+});

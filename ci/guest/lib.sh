@@ -14,7 +14,7 @@ out=/run/lab/out
 
 busybox() { /run/lab/busybox "$@"; }
 
-# record passed|failed|skipped NAME
+# record passed|failed|skipped|repeated NAME
 record() {
   echo "$1 $2" >>"$out/results"
   printf '%-7s %s\n' "$1" "$2"
@@ -66,7 +66,8 @@ gtest() {
     "build/test/$1" --gtest_color=no --gtest_filter="${case:-${2:-*}}"
 }
 
-# node_test FILE [NAME_PATTERN]: the cases of a node:test file.
+# node_test FILE [NAME_PATTERN]: the cases of a node:test file. V8's helper threads gain nothing on
+# one CPU, and Node can deadlock with them as it exits.
 node_test() {
   local pattern=${case:-${2:-}}
   # shellcheck disable=SC2016
@@ -79,7 +80,8 @@ node_test() {
     /^ *duration_ms: / { duration = int($2) }
     /^ *type: .suite/ { name = "" }
     /^ *\.\.\.$/ && name != "" { print status, name, "(" duration " ms)"; name = "" }' \
-    node --test-reporter=tap --test-force-exit ${pattern:+--test-name-pattern="$pattern"} "$1"
+    node --single-threaded --test-reporter=tap --test-force-exit \
+    ${pattern:+--test-name-pattern="$pattern"} "$1"
 }
 
 # plug_nic [PARAMETER=VALUE...]: a factory-fresh pair of software NICs, until the script ends.

@@ -9,9 +9,9 @@ const net = require('node:net');
 const { SERVER_HOST, createNetwork } = require('./network');
 const { ServerProcess } = require('./server-process');
 
-const COUNTS = [1500, 15_000];
+const [FEW, HALFWAY, MANY] = [1500, 8250, 15_000];
 const IN_FLIGHT = 100;
-const REQUESTS = 45_000;
+const REQUESTS = 30_000;
 const ROUNDS = 3;
 /** Ten times the connections fit the CPU's caches less well, whoever serves them. */
 const RATIO_ALLOWED = { resident: 1.15, live: 1.15, cpu: 1.5 };
@@ -43,7 +43,7 @@ function ask(socket, replyEnd = REQUEST) {
   });
 }
 
-async function measure(network, subject, count) {
+async function measure(network, subject) {
   const server = new ServerProcess(network, require.resolve('./scale-server'));
   const { port, backend } = await server.ask('start', subject);
   assert.ok(subject.isPeer || backend === 'io_uring', 'the server fell back');
@@ -57,20 +57,31 @@ async function measure(network, subject, count) {
   const load = () =>
     inLanes(REQUESTS, (index) => ask(sockets[index % sockets.length], subject.replyEnd));
 
-  // What a server needs however few its connections is left out, or it would flatter the many.
-  await inLanes(IN_FLIGHT, open);
-  await load();
-  const before = await server.ask('memory');
-  await inLanes(count - IN_FLIGHT, open);
-  const after = await server.ask('memory');
-  const cpuBefore = await server.ask('cpuMicroseconds');
-  await load();
-  const cpu = ((await server.ask('cpuMicroseconds')) - cpuBefore) / REQUESTS;
+  const growTo = async (count) => {
+    await inLanes(count - sockets.length, open);
+    return server.ask('memory');
+  };
+  const cpuOfRequest = async () => {
+    const before = await server.ask('cpuMicroseconds');
+    await load();
+    return ((await server.ask('cpuMicroseconds')) - before) / REQUESTS;
+  };
 
+  await growTo(FEW);
+  await load(); // Warms up.
+  const cpuWithFew = await cpuOfRequest();
+  const [few, halfway, many] = [await growTo(FEW), await growTo(HALFWAY), await growTo(MANY)];
+  const cpuWithMany = await cpuOfRequest();
   for (const socket of sockets) socket.resetAndDestroy();
   await server.stop();
-  const each = (kind) => (after[kind] - before[kind]) / (count - IN_FLIGHT);
-  return { resident: each('resident'), live: each('live'), cpu };
+
+  // Two equal steps. The first 1,500 connections fit in memory that the process already has, and
+  // dividing its whole size by them would flatter the many.
+  const steps = (kind) =>
+    [halfway[kind] - few[kind], many[kind] - halfway[kind]].map(
+      (bytes) => bytes / (MANY - HALFWAY),
+    );
+  return { resident: steps('resident'), live: steps('live'), cpu: [cpuWithFew, cpuWithMany] };
 }
 
 const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
@@ -79,15 +90,13 @@ async function main() {
   setTimeout(() => assert.fail('the measurement has stalled'), 1_200_000);
   const network = await createNetwork(0);
   const grown = [];
-  console.log(`Each figure at ${COUNTS.join(' and at ')} connections:`);
+  console.log(`Bytes for each connection added from ${FEW} to ${HALFWAY}, then to ${MANY}.`);
+  console.log(`CPU with ${FEW} connections, then with ${MANY}.`);
   for (const subject of SUBJECTS) {
-    const samples = COUNTS.map(() => []);
-    for (let round = 0; round < ROUNDS; round++) {
-      for (const [at, count] of COUNTS.entries())
-        samples[at].push(await measure(network, subject, count));
-    }
+    const runs = [];
+    while (runs.length < ROUNDS) runs.push(await measure(network, subject));
     const figures = (kind, digits) => {
-      const [few, many] = samples.map((runs) => median(runs.map((run) => run[kind])));
+      const [few, many] = [0, 1].map((at) => median(runs.map((run) => run[kind][at])));
       if (!subject.isPeer && many > few * RATIO_ALLOWED[kind])
         grown.push(`${subject.name}: ${kind}`);
       return `${few.toFixed(digits)}, ${many.toFixed(digits)}`;

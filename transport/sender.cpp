@@ -66,7 +66,8 @@ void Sender::prepare_copying(io_uring_sqe& entry, int fd, Bytes front, Mode mode
     gathered_ = std::make_unique_for_overwrite<Gathered>();
     const std::span<iovec> pieces = outbox_.gather(gathered_->pieces);
     for (const iovec& piece : pieces) length += piece.iov_len;
-    gathered_->message = {.msg_iov = pieces.data(), .msg_iovlen = pieces.size()};
+    gathered_->message = {.msg_iov = pieces.data(),
+                          .msg_iovlen = static_cast<decltype(msghdr::msg_iovlen)>(pieces.size())};
     io_uring_prep_sendmsg(&entry, fd, &gathered_->message, 0);
   }
   entry.msg_flags = MSG_NOSIGNAL;

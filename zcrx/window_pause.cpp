@@ -63,9 +63,10 @@ void WindowPause::narrow(size_t held_bytes) {
   const Inflow inflow = inflow_of(fd_);
   old_window_clamp_ = get_option(fd_, IPPROTO_TCP, TCP_WINDOW_CLAMP);
   old_buffer_bytes_ = get_option(fd_, SOL_SOCKET, SO_RCVBUF);
-  old_buffer_locks_ = get_option(fd_, SOL_SOCKET, SO_BUF_LOCK);
+  old_buffer_locks_ = get_option(fd_, SOL_SOCKET, abi::kSocketBufferLock);
   // Autotuning would widen the window again.
-  set_option(fd_, SOL_SOCKET, SO_BUF_LOCK, old_buffer_locks_ | abi::kSocketReceiveBufferLock);
+  set_option(fd_, SOL_SOCKET, abi::kSocketBufferLock,
+             old_buffer_locks_ | abi::kSocketReceiveBufferLock);
   set_option(fd_, IPPROTO_TCP, TCP_WINDOW_CLAMP, kNarrowWindowSegments * inflow.segment_bytes);
   park_at_bytes_ = held_bytes + static_cast<size_t>(inflow.promised_bytes);
   stage_ = Stage::narrowed;
@@ -84,7 +85,7 @@ void WindowPause::park() {
 void WindowPause::end() {
   if (stage_ == Stage::brief) return;
   if (stage_ == Stage::parked) set_buffer_bytes(fd_, old_buffer_bytes_);
-  set_option(fd_, SOL_SOCKET, SO_BUF_LOCK, old_buffer_locks_);
+  set_option(fd_, SOL_SOCKET, abi::kSocketBufferLock, old_buffer_locks_);
   set_option(fd_, IPPROTO_TCP, TCP_WINDOW_CLAMP, old_window_clamp_);
 }
 

@@ -137,6 +137,7 @@ static_assert(sizeof(QueryZcrx) == 40);
 
 // ---- TCP ----
 
+inline constexpr int kSocketBufferLock = 72;        // SO_BUF_LOCK, which musl lacks.
 inline constexpr int kSocketReceiveBufferLock = 2;  // In SO_BUF_LOCK.
 
 // The fields of tcp_info that we read. The window is there from Linux 6.2.

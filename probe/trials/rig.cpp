@@ -127,7 +127,7 @@ Result<> expect_plain(int fd, std::string_view expected, const char* step) {
   size_t filled = 0;
   while (filled < actual.size()) {
     FERRINGS_TRY(wait_for(fd, POLLIN, step));
-    const ssize_t got = recv(fd, &actual[filled], actual.size() - filled, MSG_DONTWAIT);
+    const ssize_t got = ::recv(fd, &actual[filled], actual.size() - filled, MSG_DONTWAIT);
     if (got < 0) return errno_failure(step);
     if (got == 0) break;
     filled += static_cast<size_t>(got);

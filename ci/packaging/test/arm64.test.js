@@ -23,7 +23,7 @@ const STEPS = {
 };
 
 const INIT = `#!/bin/sh
-  export PATH=/opt/node/bin:/usr/bin:/usr/sbin:/bin:/sbin FERRINGS_TEST_SCALE=0.05
+  export PATH=/opt/node/bin:/usr/bin:/usr/sbin:/bin:/sbin FERRINGS_TEST_SCALE=0.05 NO_COLOR=1
   mount -t proc proc /proc; mount -t sysfs sysfs /sys; mount -t devtmpfs dev /dev
   busybox ip link set lo up
   cd /app

@@ -1,7 +1,8 @@
 #pragma once
 
-// For build-musl only. Its compiler comes with libc++, which lacks what Alpine's libstdc++ has.
+// For musl.test.js only. Its compiler comes with libc++, which lacks what Alpine's libstdc++ has.
 
+#include <atomic>
 #include <functional>
 #include <memory>
 
@@ -16,6 +17,13 @@ class move_only_function : public function<Signature> {
             [shared = make_shared<Callable>(std::move(callable))](auto&&... arguments) {
               return (*shared)(std::forward<decltype(arguments)>(arguments)...);
             }) {}
+};
+
+template <typename T>
+struct atomic_ref {
+  explicit atomic_ref(T& value);
+  T load(memory_order order) const;
+  void store(T value, memory_order order) const;
 };
 
 }  // namespace std

@@ -162,7 +162,12 @@ describe('readFile and readFiles', { timeout: 300_000 }, () => {
       const fs = require('node:fs');
       const ours = require('ferrings/fs');
       await ours.readFile(kinds[0]);
-      const descriptors = () => fs.readdirSync('/proc/self/fd').length;
+      // Other threads open files of /proc and /sys for a moment: malloc does, and V8.
+      const descriptors = () =>
+        Math.min(
+          ...Array.from({ length: 20 }, () => (block(5), fs.readdirSync('/proc/self/fd').length)),
+        );
+      const block = (ms) => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms);
       const threads = () => fs.readdirSync('/proc/self/task').length;
       const before = { descriptors: descriptors(), threads: threads() };
       const paths = Array.from({ length: 20_000 }, (_, index) => kinds[index % kinds.length]);

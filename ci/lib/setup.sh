@@ -64,10 +64,7 @@ conda_install() {
 # use_node MAJOR: puts that version of Node, from conda-forge, first on the PATH.
 use_node() {
   local prefix=$CACHE/node-$1
-  if [[ ! -x $prefix/bin/node ]]; then
-    say "Installing Node $1 into $prefix"
-    micromamba create --quiet --yes --prefix "$prefix" --channel conda-forge "nodejs=$1" >/dev/null
-  fi
+  conda_install "$prefix" "nodejs=$1"
   PATH=$prefix/bin:$PATH
 }
 

@@ -57,6 +57,8 @@ class Connection final : public Handle, private ReceiveSource::Sink {
   void fail(CloseReason reason);
 
   [[nodiscard]] bool paused() const { return paused_; }
+  // Whether on_open is still to come.
+  [[nodiscard]] bool opening() const { return phase_ < Phase::open; }
   // Neither ended nor closed.
   [[nodiscard]] bool writable() const;
   // Whether the next write, of any size, will be taken.

@@ -17,6 +17,8 @@ class Listener final : public Handle {
   // A new listener is paused. Meanwhile, connections wait in the kernel's backlog.
   void pause();
   void resume();
+  // Whether a connection may still arrive, as it can for a turn after pause().
+  [[nodiscard]] bool accepting() const { return requests_in_flight() > 0; }
   // The address is free when this returns, and the listener is gone.
   void close();
 

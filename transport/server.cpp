@@ -1,5 +1,7 @@
 #include "ferrings/transport/server.h"
 
+#include <algorithm>
+
 #include "ferrings/transport/sockets.h"
 
 namespace ferrings {
@@ -43,6 +45,16 @@ Result<SocketAddress> Server::accept_from(Fd socket, Listener::Sharing sharing) 
 
 void Server::stop_listening() {
   if (listener_ != nullptr) std::exchange(listener_, nullptr)->close();
+}
+
+void Server::finish_listening() {
+  if (listener_ != nullptr) listener_->pause();
+  const auto all_open = [this] {
+    return (listener_ == nullptr || !listener_->accepting()) &&
+           std::ranges::none_of(group_.connections(), &Connection::opening);
+  };
+  group_.loop().run_until(all_open, kStopGrace);
+  stop_listening();
 }
 
 void Server::finish() {

@@ -27,7 +27,10 @@ class Server {
   // Both return the address as bound. The second takes a bound socket that others may share.
   Result<SocketAddress> listen(const SocketAddress& address, const ListenOptions& options);
   Result<SocketAddress> listen(Fd bound_socket, const ListenOptions& options);
+  // Drops the connections that the ring has accepted and the loop has not yet seen.
   void stop_listening();
+  // The same, but turns the loop until those have had their on_open. Not from inside a turn.
+  void finish_listening();
 
   // Stops listening and closes every connection over the loop's next turns.
   void finish();

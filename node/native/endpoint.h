@@ -21,4 +21,11 @@ Result<> adopt_as_accepted(Server& endpoint, int fd);
 // Listens on a duplicate of `fd`.
 Result<SocketAddress> listen_on_descriptor(Server& endpoint, int fd, const ListenOptions& options);
 
+struct ChannelPeer {
+  uint32_t channel;
+  SocketAddress peer;
+};
+// Stops listening without dropping a connection. Returns every channel that the endpoint then has.
+std::vector<ChannelPeer> finish_listening(Bridge& bridge, Server& endpoint);
+
 }  // namespace ferrings::addon

@@ -21,6 +21,7 @@ Napi::Function EngineBinding::define(Napi::Env env) {
                       InstanceMethod<&EngineBinding::open_endpoint>("openEndpoint"),
                       InstanceMethod<&EngineBinding::configure_http>("configureHttp"),
                       InstanceMethod<&EngineBinding::listen>("listen"),
+                      InstanceMethod<&EngineBinding::finish_listening>("finishListening"),
                       InstanceMethod<&EngineBinding::finish>("finish"),
                       InstanceMethod<&EngineBinding::stop>("stop"),
                       InstanceMethod<&EngineBinding::release_endpoint>("releaseEndpoint"),
@@ -141,6 +142,19 @@ Napi::Value EngineBinding::listen(Info info) {
   return to_js(Env(), with_endpoint(info[0], [&](Bridge&, Server& server) {
                  return server.listen(address, options);
                }));
+}
+
+Napi::Value EngineBinding::finish_listening(Info info) {
+  const auto open = with_endpoint(info[0], [](Bridge& bridge, Server& server) {
+    return Result<std::vector<ChannelPeer>>(addon::finish_listening(bridge, server));
+  });
+  Napi::Array list = Napi::Array::New(Env(), open.size());
+  for (uint32_t at = 0; at < open.size(); ++at) {
+    Napi::Object entry = to_js(Env(), open[at].peer);
+    entry.Set("channel", open[at].channel);
+    list.Set(at, entry);
+  }
+  return list;
 }
 
 void EngineBinding::finish(Info info) {

@@ -41,6 +41,7 @@ class EngineBinding final : public Napi::ObjectWrap<EngineBinding> {
   void open_endpoint(Info info);
   void configure_http(Info info);
   Napi::Value listen(Info info);
+  Napi::Value finish_listening(Info info);
   void finish(Info info);
   void stop(Info info);
   void release_endpoint(Info info);

@@ -37,6 +37,26 @@ async function runScript(source, env = {}) {
   return (await promisify(execFile)(process.execPath, ['-e', source], options)).stdout.trim();
 }
 
+onEngine('a new connection at close()', (serve) => {
+  it('gets its first request answered, and no other', async (t) => {
+    const server = await serve(t, hello);
+    const client = new RawClient(server);
+    await once(server, 'connection');
+    server.close();
+    const reply = await client.send(get('/') + get('/')).toEnd();
+    assert.deepEqual(statuses(reply), [200]);
+    assert.match(reply, /Connection: close\r\n/);
+  });
+
+  it('is closed without a word if it stays silent', async (t) => {
+    const server = await serve(t, hello, { headersTimeout: 0, requestTimeout: 0 });
+    const client = new RawClient(server);
+    await once(server, 'connection');
+    await once(server.close(), 'close');
+    assert.equal(await client.toEnd(), '');
+  });
+});
+
 onEngineAndNode('a server', (serve) => {
   it('counts and announces its connections, and drops those over maxConnections', async (t) => {
     const server = await serve(t, (req, res) => res.end(req.socket.mark));

@@ -86,7 +86,7 @@ void Session::parse(std::string_view& input) {
 }
 
 void Session::begin_request(const RequestHead& head) {
-  if (++request_count_ == engine_.settings_.most_requests || !head.keep_alive) {
+  if (++request_count_ == engine_.settings_.most_requests || !head.keep_alive || reprieved_) {
     takes_requests_ = false;
   }
   receiving_body_ = head.has_body();
@@ -254,16 +254,27 @@ bool Session::idle() const {
          parser_.between_requests();
 }
 
+bool Session::just_connected() const {
+  // The loop's clock is old if it has been idle.
+  return request_count_ == 0 && idle() &&
+         loop().queue().now() < request_started_ + kFirstRequestGrace;
+}
+
 void Session::close() {
   intake_ = Intake::finished;
   close_connection(connection_, peer_is_done_);
 }
 
 void Session::close_if_idle() {
-  if (idle() && unread_.empty()) close();
+  if (idle() && unread_.empty() && !just_connected()) close();
 }
 
 void Session::close_when_idle() {
+  if (just_connected()) {
+    reprieved_ = true;
+    arm_timer();
+    return;
+  }
   takes_requests_ = false;
   if (idle()) close();
 }
@@ -296,6 +307,7 @@ void Session::note_activity() {
 TimePoint Session::protocol_deadline() const {
   if (intake_ != Intake::open || due_route_ != nullptr) return TimePoint::max();
   const EngineSettings& settings = engine_.settings_;
+  if (reprieved_ && idle()) return request_started_ + kFirstRequestGrace;
   if (parser_.in_head() || request_count_ == 0) {
     return std::min(after(request_started_, settings.headers_timeout),
                     after(request_started_, settings.request_timeout));
@@ -321,7 +333,7 @@ void Session::on_timer() {
   timer_at_ = TimePoint::max();
   if (successor_ != nullptr) return;
   if (loop().now() >= protocol_deadline()) {
-    request_count_ > 0 && idle() ? close() : fail(Fault::timeout);
+    (request_count_ > 0 || reprieved_) && idle() ? close() : fail(Fault::timeout);
   } else if (loop().now() >= inactivity_deadline()) {
     inactivity_reported_ = true;
     engine_.application_.on_inactive(*this);

@@ -18,6 +18,9 @@ class Session final : public Handle, private Handler {
   // Input that may not be parsed yet is kept up to this size, and then reading pauses. Reading on
   // for a while notices a reset, and spares the kernel a cancel for each short wait.
   static constexpr size_t kMostUnreadBytes = size_t{64} * 1024;
+  // A client this new is about to send its request, and would not repeat it after a close. So it
+  // does not count as idle.
+  static constexpr std::chrono::milliseconds kFirstRequestGrace{1000};
 
   // Made by an Engine.
   Session(Loop& loop, Engine& engine, Connection& connection);
@@ -67,6 +70,7 @@ class Session final : public Handle, private Handler {
 
   [[nodiscard]] bool may_parse() const;
   [[nodiscard]] bool idle() const;
+  [[nodiscard]] bool just_connected() const;
   void parse(std::string_view& input);
   void begin_request(const RequestHead& head);
   void answer_route();
@@ -98,6 +102,7 @@ class Session final : public Handle, private Handler {
   Intake intake_ = Intake::open;
   std::optional<Fault> fault_;
   bool takes_requests_ = true;
+  bool reprieved_ = false;     // close_when_idle() has let it send one request.
   bool peer_is_done_ = false;  // It said so, in a request without a body, and has kept to that.
   bool routed_ = false;        // The newest request, so its body is dropped.
   bool receiving_body_ = false;

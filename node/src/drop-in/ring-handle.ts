@@ -55,6 +55,8 @@ export class RingHandle implements EndpointOwner {
     private readonly server: NodeServer,
     open: (owner: EndpointOwner) => Endpoint,
     readonly handle: NodeHandle,
+    /** Whether others may serve this address too, so that its clients expect to be served. */
+    shared: boolean,
     private readonly protocol?: Protocol,
   ) {
     const { allowHalfOpen, highWaterMark, noDelay } = server;
@@ -70,7 +72,12 @@ export class RingHandle implements EndpointOwner {
       handle.listen = listen;
       return this.#listen();
     };
+    let closing = false;
     handle.close = (callback) => {
+      if (closing) return; // From a 'connection' listener, below.
+      closing = true;
+      // node:net leaves waiting clients to the others. What the ring has taken cannot be put back.
+      if (shared) endpoint.finishListening();
       endpoint.close();
       close.call(handle, callback);
     };

@@ -75,7 +75,7 @@ class RingBackend {
 
   listen(list: ListenArguments, listenWithNode: () => void): void {
     const { server } = this;
-    const [, , , backlog, , flags = 0] = list;
+    const [, , , backlog, fd, flags = 0] = list;
     const settings = (this.#settings = {
       ...toSettings(this.options, undefined, NODE_OPTIONS),
       backlog: backlog || DEFAULT_BACKLOG,
@@ -92,7 +92,9 @@ class RingBackend {
         this.#countNodeTraffic();
       } else {
         const open = (owner: EndpointOwner): Endpoint => new Endpoint(engine, settings, owner);
-        this.#ring = new RingHandle(server, open, (server._handle ??= bind(list)), this.protocol);
+        const shared = server._handle !== null || typeof fd === 'number' || settings.reusePort;
+        server._handle ??= bind(list);
+        this.#ring = new RingHandle(server, open, server._handle, shared, this.protocol);
       }
     } catch (error) {
       server._handle?.close();

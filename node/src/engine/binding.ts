@@ -47,6 +47,8 @@ export interface NativeEngine {
   configureHttp(id: number, settings: NativeHttpSettings): void;
   /** A number is a bound socket's descriptor, which is duplicated. */
   listen(id: number, on: NativeAddress | number, settings: Settings): BoundAddress;
+  /** Stops accepting. Returns the endpoint's channels, announced or not, each with its peer. */
+  finishListening(id: number): (BoundAddress & { channel: number })[];
   /** Closes the endpoint's connections. It blocks only while their sends make progress. */
   finish(id: number): void;
   /** The same, blocking; then it ends a threaded engine's thread. */

@@ -106,6 +106,12 @@ export class Channel extends AsyncResource {
     this.#peerPortAndKind = portAndKind;
   }
 
+  setPeerAddress({ address, family, port = 0 }: BoundAddress): void {
+    if (address === undefined) return;
+    this.#peerHost = address;
+    this.#peerPortAndKind = port | ((family === 'IPv4' ? PeerKind.IPv4 : PeerKind.IPv6) << 16);
+  }
+
   local(): BoundAddress {
     return this.#ask(() => this.engine.native.localAddress(this.index)) ?? {};
   }

@@ -113,6 +113,13 @@ export class Endpoint {
     this.#updateHold();
   }
 
+  /** Stops accepting, and gives the owner what the ring has accepted, which close() would drop. */
+  finishListening(): void {
+    for (const peer of this.engine.native.finishListening(this.#id)) {
+      this.engine.announceEarly(this, peer.channel, peer);
+    }
+  }
+
   /** Frees the address at once. Open connections live on. */
   close(): void {
     if (!this.engine.endpoints.delete(this.#id)) return;

@@ -3,7 +3,7 @@ import { markAsUntransferable } from 'node:worker_threads';
 import { reportUncaught, systemError } from '../errors';
 import { binding } from '../load';
 import type { Settings } from '../options';
-import type { NativeEngine } from './binding';
+import type { BoundAddress, NativeEngine } from './binding';
 import { Channel } from './channel';
 import type { Endpoint } from './endpoint';
 import { Command, Event, MESSAGE_WORDS, State } from './protocol';
@@ -207,6 +207,7 @@ export class Engine {
         this.#peerHost = this.#slabs[a].toString('latin1', b, b + c);
         break;
       case Event.Accepted: {
+        if (channel !== undefined) break; // announceEarly() has done it.
         const endpoint = this.endpoints.get(a);
         channel = endpoint?.acceptedChannel(events[at + 1]) ?? new Channel(this, events[at + 1]);
         channel.setPeer(b, c, this.#peerHost);
@@ -233,6 +234,18 @@ export class Engine {
       default:
         if (type >= Event.HttpRequest) channel?.deliverHttp(type, this.#slabs[a], b, c);
         else channel?.deliver(round, type, a, b);
+    }
+  }
+
+  /** Announces an accepted connection now, unless that has been done. Its events follow later. */
+  announceEarly(endpoint: Endpoint, index: number, peer: BoundAddress): void {
+    if (this.channels[index] !== undefined) return;
+    const channel = endpoint.acceptedChannel(index);
+    channel.setPeerAddress(peer);
+    try {
+      channel.deliver(this.#round, Event.Accepted, endpoint, 0);
+    } catch (error) {
+      reportUncaught(error);
     }
   }
 

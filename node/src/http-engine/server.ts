@@ -98,8 +98,9 @@ export class HttpEngineServer extends http.Server implements RingServer {
 
   /** Idle connections close now, and the others after their last response. */
   override close(callback?: (error?: Error) => void): this {
+    super.close(callback); // First, since it can add connections.
     this.#host.commandAll(HttpCommand.CloseWhenIdle);
-    return super.close(callback);
+    return this;
   }
 
   override closeIdleConnections(): void {

@@ -17,6 +17,7 @@ ferrings_library(
 
 add_executable(ferrings_cli
   cli/advisories.cpp
+  cli/capabilities.cpp
   cli/certify.cpp
   cli/commands.cpp
   cli/common.cpp
@@ -29,8 +30,8 @@ add_executable(ferrings_cli
   cli/parser.cpp
   cli/peer.cpp
   cli/peer_options.cpp
-  cli/probes.cpp
   cli/seccomp_profile.cpp
+  cli/zcrx_probe.cpp
   cli/zcrx_setup.cpp
   cli/zcrx_smoke.cpp)
 set_target_properties(ferrings_cli PROPERTIES

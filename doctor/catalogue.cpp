@@ -220,7 +220,7 @@ reports::Fix group_fix(const std::string& group) {
 }
 
 reports::Vocabulary vocabulary(const AdvisoryFile& advisories) {
-  reports::Vocabulary names{{"ready", kRoundTripId}, {"zcrx", kZcrxReadyId}};
+  std::map<std::string, std::string> names{{"ready", kRoundTripId}, {"zcrx", kZcrxReadyId}};
   for (const FindingKind& kind : finding_kinds()) names.emplace(kind.id, kind.id);
   for (const FeatureKind& kind : kFeatures) {
     names.emplace(feature_name(kind.feature), feature_finding_id(kind.feature));
@@ -230,7 +230,7 @@ reports::Vocabulary vocabulary(const AdvisoryFile& advisories) {
     names.emplace(id, id);
     names.emplace(advisory.id, id);
   }
-  return names;
+  return {std::move(names), {kCertificateId, "package.native-load", "zcrx.route"}};
 }
 
 }  // namespace ferrings::doctor

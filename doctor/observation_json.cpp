@@ -72,8 +72,8 @@ using StepResult = Result<std::vector<std::string>>;
 Observation read_observation(const Field& root) {
   constexpr int64_t kLastSecond = 253402300799;  // Of the year 9999.
   root.require_schema_version(kReportSchemaVersion);
-  if (root.at("mode").text() != "doctor") {
-    root.at("mode").reject("expected a report of `ferrings doctor --json`");
+  if (const auto mode = root.find("mode"); !mode || mode->text() != "doctor") {
+    mode.value_or(root).reject("expected a report of `ferrings doctor --json`");
   }
   if (!root.find("host") || !root.find("capabilities")) {
     root.reject("this report holds no facts about its host; run `ferrings doctor --json` there");

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <set>
 
 #include "ferrings/reports/text.h"
 
@@ -47,6 +46,10 @@ Policy read_policy(const Field& root, const Vocabulary& vocabulary) {
   root.require_schema_version(kSchemaVersion);
   root.allow_only(
       {"schemaVersion", "$schema", "description", "require", "forbid", "failOn", "waivers"});
+  // A template's unset variable must not switch a rule off.
+  for (const auto& [key, field] : root.members()) {
+    if (!root.find(key)) field.reject("null is no value here; leave the key out");
+  }
   Policy policy{.required = read_names(root.find("require"), vocabulary),
                 .forbidden = read_names(root.find("forbid"), vocabulary)};
   if (const auto level = root.find("failOn")) {
@@ -81,14 +84,14 @@ bool reaches(const Finding& finding, std::optional<Status> level) {
 
 Parsed<std::vector<std::string>> resolve_name(const Vocabulary& vocabulary,
                                               const std::string& name) {
-  if (const auto found = vocabulary.find(name); found != vocabulary.end()) {
+  if (const auto found = vocabulary.ids.find(name); found != vocabulary.ids.end()) {
     return std::vector{found->second};
   }
   std::vector<std::string> known;
   std::vector<std::string> matches;
-  for (const auto& [spelling, id] : vocabulary) {
+  for (const auto& [spelling, id] : vocabulary.ids) {
     known.push_back(spelling);
-    if (name.ends_with('*') && spelling == id &&
+    if (name.ends_with('*') && spelling == id && !vocabulary.only_by_name.contains(id) &&
         id.starts_with(std::string_view(name).substr(0, name.size() - 1))) {
       matches.push_back(id);
     }
@@ -101,13 +104,16 @@ Parsed<Policy> parse_policy(std::string_view bytes, const Vocabulary& vocabulary
   return read_json(bytes, [&](const Field& root) { return read_policy(root, vocabulary); });
 }
 
-std::vector<Violation> apply_policy(const Policy& policy, std::span<Finding> findings,
+std::vector<Violation> apply_policy(const Policy& policy, std::vector<Finding>& findings,
                                     std::string_view today) {
-  std::vector<Violation> violations;
+  // Reports list findings, so a violation without one would show nowhere.
   for (const std::string& id : policy.required) {
     if (std::ranges::find(findings, id, &Finding::id) != findings.end()) continue;
-    violations.push_back({id, "require", "is required, but was not checked"});
+    findings.push_back(
+        {id, Status::skipped,
+         fmt::format("this run does not check it; \"ferrings explain {}\" says what does", id)});
   }
+  std::vector<Violation> violations;
   for (Finding& finding : findings) {
     const std::string_view status = status_name(finding.status);
     if (contains(policy.required, finding.id) && finding.status != Status::pass) {

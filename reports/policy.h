@@ -4,7 +4,7 @@
 
 #include <map>
 #include <optional>
-#include <span>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -13,8 +13,12 @@
 
 namespace ferrings::reports {
 
-// Each name that a user may type, and the id of the finding that it stands for.
-using Vocabulary = std::map<std::string, std::string>;
+struct Vocabulary {
+  // Each name that a user may type, and the id of the finding that it stands for.
+  std::map<std::string, std::string> ids;
+  // Ids that a star leaves out, since an ordinary run does not check them.
+  std::set<std::string> only_by_name;
+};
 
 // The ids that a name stands for. One that ends in "*" stands for every id that starts so.
 Parsed<std::vector<std::string>> resolve_name(const Vocabulary& vocabulary,
@@ -41,8 +45,9 @@ struct Violation {
   std::string message;
 };
 
-// At most one violation for each finding. Notes the waivers in force in the findings they excuse.
-std::vector<Violation> apply_policy(const Policy& policy, std::span<Finding> findings,
+// At most one violation for each finding. Notes the waivers in force in the findings they excuse,
+// and adds a skipped finding for each requirement that has none.
+std::vector<Violation> apply_policy(const Policy& policy, std::vector<Finding>& findings,
                                     std::string_view today);
 
 }  // namespace ferrings::reports

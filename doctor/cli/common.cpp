@@ -6,6 +6,8 @@
 #include <cstdlib>
 #include <ctime>
 
+#include "ferrings/doctor/observe.h"
+#include "ferrings/probe/advisories/host.h"
 #include "ferrings/probe/kernel/file.h"
 #include "ferrings/reports/text.h"
 
@@ -130,6 +132,15 @@ FeatureSet disabled_features() {
   const auto disabled = features_disabled_by_environment();
   if (!disabled) usage_error(disabled.error().message());
   return *disabled;
+}
+
+doctor::ProbedHost probe_host(const Arguments& arguments) {
+  doctor::ProbedHost probed{.host = read_host_facts(), .advisories = chosen_advisories(arguments)};
+  probed.capabilities = doctor::probe_in_child(disabled_features());
+  probed.zcrx_advisories =
+      zcrx_advisories(assess_advisories(probed.advisories, identify_kernel(probed.host.kernel)),
+                      zcrx_risk_accepted());
+  return probed;
 }
 
 std::string iso_time(int64_t seconds, int64_t milliseconds) {

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "ferrings/doctor/cli/command.h"
+#include "ferrings/doctor/report_json.h"
 #include "ferrings/probe/advisories/advisories.h"
 #include "ferrings/probe/capabilities.h"
 #include "ferrings/probe/nic/readiness.h"
@@ -59,6 +60,8 @@ AdvisoryFile chosen_advisories(const Arguments& arguments);
 ZcrxRequest zcrx_request(const Arguments& arguments);
 // From FERRINGS_DISABLE.
 FeatureSet disabled_features();
+// Tries each feature in a child process, and assesses the chosen advisories.
+doctor::ProbedHost probe_host(const Arguments& arguments);
 
 // Such as 2026-12-25T06:00:00.000Z.
 std::string iso_time(int64_t seconds, int64_t milliseconds = 0);

@@ -18,8 +18,8 @@ std::optional<reports::Policy> chosen_gate(const Arguments& arguments,
   if (arguments.flag("require-zcrx")) names.emplace_back(doctor::kZcrxReadyId);
   if (arguments.text("certificate")) names.emplace_back(doctor::kCertificateId);
   const auto file = arguments.text("policy");
-  const auto level = arguments.text("fail-on");
-  if (names.empty() && !file && !level) return std::nullopt;
+  const std::vector<std::string> levels = arguments.list("fail-on");
+  if (names.empty() && !file && levels.empty()) return std::nullopt;
 
   reports::Policy policy;
   if (file) {
@@ -31,9 +31,11 @@ std::optional<reports::Policy> chosen_gate(const Arguments& arguments,
     if (!ids) usage_error("--require: " + ids.error());
     policy.required.insert(policy.required.end(), ids->begin(), ids->end());
   }
-  // The stricter of the two holds: a flag cannot weaken a policy.
-  if (level == "warn") policy.fail_on = reports::Status::warn;
-  if (level && !policy.fail_on) policy.fail_on = reports::Status::fail;
+  // The strictest holds: a flag cannot weaken a policy, or an earlier flag.
+  for (const std::string& level : levels) {
+    if (level == "warn") policy.fail_on = reports::Status::warn;
+    if (!policy.fail_on) policy.fail_on = reports::Status::fail;
+  }
   return policy;
 }
 
@@ -55,8 +57,8 @@ ZcrxRequest chosen_queue(const Arguments& arguments, const doctor::Rules& rules)
 
 doctor::Observation chosen_observation(const Arguments& arguments, const doctor::Rules& rules) {
   if (const auto saved = arguments.text("from")) {
-    for (const char* name : {"interface", "rx-queue", "rx-buffer-size", "active"}) {
-      if (!arguments.text(name)) continue;
+    for (const std::string name : {"interface", "rx-queue", "rx-buffer-size", "active"}) {
+      if (name == "active" ? !arguments.flag(name) : !arguments.text(name)) continue;
       usage_error(fmt::format("--{} looks at this host, so it cannot go with --from", name));
     }
     return load(*saved, doctor::parse_observation);

@@ -35,7 +35,8 @@ Exit run_explain(const Arguments& arguments) {
     emit(arguments, reports::render_rows(rows));
     return Exit::success;
   }
-  const auto ids = reports::resolve_name(doctor::vocabulary(advisories), arguments.operands[0]);
+  const reports::Vocabulary everything{doctor::vocabulary(advisories).ids};
+  const auto ids = reports::resolve_name(everything, arguments.operands[0]);
   if (!ids) usage_error(ids.error());
   std::vector<std::string> texts;
   for (const FindingKind& kind : kinds) {

@@ -27,7 +27,7 @@ Rows exit_codes() {
 Rows environment() {
   return {{"FERRINGS_DISABLE", "Features to switch off, separated by commas"},
           {"FERRINGS_ZCRX_ALLOW_KERNEL_SECURITY_RISK", "1 lifts the advisories' block on ZCRX"},
-          {"NO_COLOR", "Any value turns colour off"}};
+          {"NO_COLOR", "Unless empty, turns colour off"}};
 }
 
 std::string usage(const Command& command) {

@@ -54,7 +54,7 @@ void check_policy(std::string_view bytes) {
   const auto policy = parse_policy(bytes, names);
   if (!accepted(policy)) return;
   std::vector<Finding> findings;
-  for (const auto& [name, id] : names) {
+  for (const auto& [name, id] : names.ids) {
     if (name == id) findings.push_back({.id = id, .status = Status::pass});
   }
   require(apply_policy(*policy, findings, kToday).empty(), "a flawless host meets every policy");

@@ -45,9 +45,33 @@ test('only a pass meets a requirement', () => {
   assert.deepEqual(broken(healthy, '--require', 'zcrx.route'), ['zcrx.route']);
 });
 
+test('a requirement that the run does not check fails visibly in every format', () => {
+  for (const id of ['host.certificate', 'zcrx.route', 'package.native-load']) {
+    const words = ['doctor', '--from', healthy, '--require', id];
+    assert.equal(finding(report(words), id).status, 'skipped');
+    for (const [format, mark] of Object.entries({
+      text: /this run does not check it/,
+      markdown: /this run does not check it/,
+      junit: /<failure /,
+      github: /^::error /m,
+    })) {
+      assert.match(cli.run([...words, '--format', format]).stdout, mark, format);
+    }
+  }
+});
+
+test('a star leaves out what an ordinary run does not check', () => {
+  assert.deepEqual(broken(healthy, '--require', 'host.*'), []);
+  assert.deepEqual(broken(healthy, '--require', 'zcrx.*', '--active=false'), ['zcrx.registration']);
+  assert.match(cli.run(['explain', 'zcrx.*']).stdout, /^zcrx\.route: /m);
+});
+
 test('--fail-on warn counts warnings and unknowns, but nothing optional', () => {
   assert.deepEqual(broken(smallBacklog, '--fail-on', 'warn'), ['host.somaxconn']);
   assert.deepEqual(broken(smallBacklog, '--fail-on', 'fail'), []);
+  assert.deepEqual(broken(smallBacklog, '--fail-on', 'warn', '--fail-on', 'fail'), [
+    'host.somaxconn',
+  ]);
   const unreadable = recorded(withHost({ somaxconn: null }));
   assert.deepEqual(broken(unreadable, '--fail-on', 'warn'), ['host.somaxconn']);
   const ordinaryNic = recorded((saved) => (saved.zcrx.facts.nic.rings.headerSplit = false));
@@ -146,6 +170,10 @@ test('a broken policy gets its line and cause', () => {
     ['{\n\n"requires": []}', /line 3: .*did you mean "require"/],
     ['{\n"require": "recv"}', /line 2: require: expected a list, found string/],
     ['{"require": ["recv"],\n"require": []}', /line 2: "require" appears twice/],
+    ...['require', 'forbid', 'failOn', 'waivers'].map((key) => [
+      `{\n"${key}": null}`,
+      /line 2: \w+: null is no value/,
+    ]),
     ['{"forbid": ["nothing.*"]}', /unknown feature or finding/],
     ['{"schemaVersion": 2}', /reads versions up to 1/],
     ['{"require": ["recv",\n]}', /line 1: .*remove the comma/],
@@ -183,4 +211,5 @@ test('a report that cannot be judged says why', () => {
   assertUsageError(['doctor', '--from', noFacts], /holds no facts/);
   const other = save(cli.run(['capabilities', '--json']).stdout);
   assertUsageError(['doctor', '--from', other], /mode: expected a report of `ferrings doctor/);
+  assertUsageError(['doctor', '--from', sample('policy-v1.json')], /expected a report of/);
 });

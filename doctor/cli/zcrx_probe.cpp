@@ -1,9 +1,6 @@
-// The commands that report without judging the whole host: `capabilities` and `zcrx-probe`.
-
 #include <fmt/core.h>
 
 #include "ferrings/doctor/cli/common.h"
-#include "ferrings/doctor/observe.h"
 #include "ferrings/doctor/report_json.h"
 #include "ferrings/probe/advisories/host.h"
 #include "ferrings/probe/nic/links.h"
@@ -11,38 +8,6 @@
 
 namespace ferrings::cli {
 namespace {
-
-using reports::Row;
-
-doctor::ProbedHost probe_host(const Arguments& arguments) {
-  doctor::ProbedHost probed{.host = read_host_facts(), .advisories = chosen_advisories(arguments)};
-  probed.capabilities = doctor::probe_in_child(disabled_features());
-  probed.zcrx_advisories =
-      zcrx_advisories(assess_advisories(probed.advisories, identify_kernel(probed.host.kernel)),
-                      zcrx_risk_accepted());
-  return probed;
-}
-
-std::string capabilities_text(const doctor::ProbedHost& probed) {
-  std::vector<Row> rows;
-  for (const std::string& name : feature_names()) {
-    const FeatureResult& result = probed.capabilities[*feature_named(name)];
-    const char* answer = result.support == Support::no ? "no: " : "not tested: ";
-    rows.push_back({name, result.support == Support::yes ? "yes" : answer + result.why.message()});
-  }
-  const bool works = probed.capabilities.has(Feature::io_uring);
-  return fmt::format("ferrings " FERRINGS_VERSION " on Linux {}\n\n{}{}",
-                     reports::printable(probed.host.kernel.release), reports::render_rows(rows),
-                     works ? "" : "\n\"ferrings doctor\" names the cause and the fix.\n");
-}
-
-Exit run_capabilities(const Arguments& arguments) {
-  const doctor::ProbedHost probed = probe_host(arguments);
-  emit(arguments, wants_json(arguments) ? doctor::capabilities_report_json(
-                                              probed, {iso_time_now(), arguments.flag("compact")})
-                                        : capabilities_text(probed));
-  return Exit::success;
-}
 
 std::vector<ZcrxRequest> requests_for(const Arguments& arguments) {
   const ZcrxRequest request = zcrx_request(arguments);
@@ -114,17 +79,6 @@ Exit run_zcrx_probe(const Arguments& arguments) {
 }
 
 }  // namespace
-
-Command capabilities_command() {
-  return {.name = "capabilities",
-          .aliases = {"caps"},
-          .summary = "Try each io_uring feature (the default command)",
-          .description =
-              "Each feature is used over loopback with the bytes checked, and is yes, "
-              "no or not tested.",
-          .options = {json_option(), compact_option(), output_option()},
-          .run = run_capabilities};
-}
 
 Command zcrx_probe_command() {
   return {

@@ -6,6 +6,7 @@ const assert = require('node:assert/strict');
 const { once } = require('node:events');
 const net = require('node:net');
 
+const { median } = require('../lib/median');
 const { SERVER_HOST, createNetwork } = require('./network');
 const { ServerProcess } = require('./server-process');
 
@@ -83,8 +84,6 @@ async function measure(network, subject) {
     );
   return { resident: steps('resident'), live: steps('live'), cpu: [cpuWithFew, cpuWithMany] };
 }
-
-const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
 
 async function main() {
   setTimeout(() => assert.fail('the measurement has stalled'), 1_200_000);

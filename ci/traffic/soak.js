@@ -11,6 +11,7 @@ const { setTimeout: sleep } = require('node:timers/promises');
 const tls = require('node:tls');
 
 const { makeCertificates } = require('../../node/test/support/certificates');
+const { median } = require('../lib/median');
 const { createNetwork } = require('./network');
 const { CutOff, Peer } = require('./peer');
 const { ServerProcess, cpuMicroseconds } = require('./server-process');
@@ -153,7 +154,6 @@ async function measureAtRest(server, descriptorsAtStart) {
   return { ...(await server.ask('memory')), descriptors: server.descriptors().length };
 }
 
-const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
 const mebibytes = (bytes) => `${(bytes / MiB).toFixed(1)} MiB`;
 
 /** From the first half of the rounds to the second, leaving out the one that warms up. */

@@ -163,13 +163,22 @@ export function invalidOption(message: string, Kind: ErrorConstructor = RangeErr
   return withCode(new Kind(message), 'ERR_FERRINGS_INVALID_OPTION');
 }
 
-function checked(option: OptionName, value: unknown): unknown {
-  const rule: Rule<unknown> = RULES[option];
+function checked(option: string, rule: Rule<unknown>, value: unknown): unknown {
   if (value === undefined || value === null) return rule.initial;
   const rightType = rule.type.includes(typeof value);
   if (rightType && rule.valid(value)) return value;
   const message = `The option ${option} must be ${rule.expected}. Received ${show(value)}`;
   throw invalidOption(message, rightType ? RangeError : TypeError);
+}
+
+export function integerOption(
+  option: string,
+  value: unknown,
+  initial: number,
+  least: number,
+  most: number,
+): number {
+  return checked(option, integer(initial, least, most), value) as number;
 }
 
 /** Checks every option and fills in the defaults. Unknown keys, and those `ignored`, do nothing. */
@@ -186,7 +195,7 @@ export function toSettings(
     ignored.includes(option) ? undefined : given[option];
   const chosen = (option: OptionName): boolean => (pick(option) ?? null) !== null;
   const all = Object.fromEntries(
-    OPTION_NAMES.map((option) => [option, checked(option, pick(option))]),
+    OPTION_NAMES.map((option) => [option, checked(option, RULES[option], pick(option))]),
   ) as AllOptions;
 
   if (all.useRecvBundle && all.useZeroCopyReceive) {

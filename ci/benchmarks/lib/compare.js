@@ -8,14 +8,10 @@ const { once } = require('node:events');
 const { text } = require('node:stream/consumers');
 const { setTimeout: sleep } = require('node:timers/promises');
 
+const { median } = require('../../lib/median');
 const { withSubjects } = require('./subject');
 
 const WARM_UP_SECONDS = 2;
-
-function median(figures) {
-  const sorted = figures.toSorted((a, b) => a - b);
-  return (sorted[(sorted.length - 1) >> 1] + sorted[sorted.length >> 1]) / 2;
-}
 
 async function round(subject, load, seconds) {
   const before = subject.cpuSeconds();
@@ -83,4 +79,4 @@ function compare({ name, ours, theirs, load, unit = 'requests', targets = {} }) 
   return { name, run };
 }
 
-module.exports = { compare, median };
+module.exports = { compare };

@@ -10,7 +10,8 @@ const fs = require('node:fs');
 const os = require('node:os');
 const path = require('node:path');
 
-const { compare, median } = require('../lib/compare');
+const { median } = require('../../lib/median');
+const { compare } = require('../lib/compare');
 const { wrk } = require('../lib/load');
 
 const BLOCK = 4096;

@@ -4,7 +4,8 @@ const { once } = require('node:events');
 const net = require('node:net');
 const path = require('node:path');
 
-const { compare, median } = require('../lib/compare');
+const { median } = require('../../lib/median');
+const { compare } = require('../lib/compare');
 const { bulkEcho, wrk } = require('../lib/load');
 const { withSubjects } = require('../lib/subject');
 

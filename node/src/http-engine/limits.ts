@@ -1,8 +1,7 @@
 import http from 'node:http';
 
 import type { RingServerOptions } from '../drop-in/ring-server';
-import { show } from '../errors';
-import { invalidOption } from '../options';
+import { integerOption, invalidOption } from '../options';
 import type { NativeHttpSettings } from './protocol';
 
 const UNSUPPORTED = [
@@ -36,17 +35,10 @@ export const LIVE_DEFAULTS = {
 };
 export type LiveName = keyof typeof LIVE_DEFAULTS;
 
-function integer(name: string, value: unknown, least: number, most: number): number {
-  const isNumber = typeof value === 'number';
-  if (isNumber && Number.isInteger(value) && value >= least && value <= most) return value;
-  const message = `The option ${name} must be an integer from ${least} to ${most}. Received ${show(value)}`;
-  throw invalidOption(message, isNumber ? RangeError : TypeError);
-}
-
 /** node:http takes any number here, with 0 and Infinity for no limit. */
 export function liveLimit(name: LiveName, given: unknown): number {
   const value = given ?? LIVE_DEFAULTS[name];
-  if (typeof value !== 'number' || !(value >= 0)) return integer(name, value, 0, U32);
+  if (typeof value !== 'number' || !(value >= 0)) return integerOption(name, value, 0, 0, U32);
   if (name === 'maxHeadersCount' && value === 0) return U32;
   return Math.min(Math.ceil(value), U32);
 }
@@ -59,16 +51,18 @@ export function fixedLimits(options: HttpEngineOptions): Omit<Limits, LiveName> 
   }
   const most = Number.MAX_SAFE_INTEGER;
   return {
-    maxHeaderSize: integer(
+    maxHeaderSize: integerOption(
       'maxHeaderSize',
-      options.maxHeaderSize || http.maxHeaderSize,
+      options.maxHeaderSize || undefined,
+      http.maxHeaderSize,
       1,
       LARGEST_HEAD,
     ),
-    maxBodySize: integer('maxBodySize', options.maxBodySize ?? most, 0, most),
-    maxPipelinedRequests: integer(
+    maxBodySize: integerOption('maxBodySize', options.maxBodySize, most, 0, most),
+    maxPipelinedRequests: integerOption(
       'maxPipelinedRequests',
-      options.maxPipelinedRequests ?? 64,
+      options.maxPipelinedRequests,
+      64,
       1,
       1024,
     ),

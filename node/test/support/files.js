@@ -5,8 +5,9 @@ const { randomBytes } = require('node:crypto');
 const fs = require('node:fs');
 const os = require('node:os');
 const path = require('node:path');
-const { setTimeout: sleep } = require('node:timers/promises');
 const { promisify } = require('node:util');
+
+const { until } = require('./traffic');
 
 const ROOT = path.join(__dirname, '..', '..', '..');
 /** files-fallback.test.js runs the other file tests again with this set. */
@@ -54,10 +55,6 @@ function openFiles() {
   };
   const lines = fs.readdirSync('/proc/self/fd').flatMap(describe);
   return lines.filter((line) => /file-\d+/.test(line));
-}
-
-async function until(condition) {
-  while (!condition()) await sleep(5);
 }
 
 module.exports = {

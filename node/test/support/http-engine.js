@@ -5,9 +5,9 @@ const { once } = require('node:events');
 const http = require('node:http');
 const net = require('node:net');
 const { describe } = require('node:test');
-const { setTimeout: sleep } = require('node:timers/promises');
 
 const { createHttpServer } = require('ferrings');
+const { settled, until } = require('./traffic');
 
 const ENGINE = {
   inline: (options, handler) => createHttpServer({ ...options, fallback: false }, handler),
@@ -72,21 +72,6 @@ class RawClient {
   async toEnd() {
     await this.closed;
     return this.text;
-  }
-}
-
-async function until(condition) {
-  for (const deadline = Date.now() + 60_000; !condition(); await sleep(1)) {
-    assert.ok(Date.now() < deadline, `still waiting for ${condition}`);
-  }
-}
-
-/** The value that `read` settles on, for showing that something has stalled. */
-async function settled(read) {
-  for (let last; ; await sleep(150)) {
-    const value = read();
-    if (value === last && value > 0) return value;
-    last = value;
   }
 }
 

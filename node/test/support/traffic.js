@@ -40,18 +40,18 @@ const block = (ms) => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 
 const eventOf = (emitter, event) => new Promise((resolve) => emitter.once(event, resolve));
 
 async function until(condition, what = condition.toString()) {
-  const deadline = Date.now() + 30_000;
+  const deadline = Date.now() + 60_000;
   while (!(await condition())) {
     assert.ok(Date.now() < deadline, `still waiting for ${what}`);
     await sleep(5);
   }
 }
 
-/** Resolves to the figure once it has stopped changing. */
+/** Resolves to the figure once it has risen above zero and stopped changing. */
 async function settled(read) {
   for (let last; ; await sleep(150)) {
     const figure = await read();
-    if (figure === last) return figure;
+    if (figure === last && figure > 0) return figure;
     last = figure;
   }
 }

@@ -12,6 +12,7 @@ namespace {
 
 // Holds the largest attribute, whose length is a 16-bit field.
 constexpr size_t kMessageBytes = (1U << 16) + 256;
+constexpr int kLargestErrno = 4095;
 
 Bytes payload_of(const nlattr* attribute) {
   return {static_cast<const std::byte*>(nla_data(attribute)),
@@ -54,7 +55,8 @@ int finish(const nlmsghdr* reply, Exchange& exchange) {
   const size_t outcome_size = reply->nlmsg_type == NLMSG_ERROR ? sizeof(nlmsgerr) : sizeof(int);
   exchange.finished = true;
   if (nlmsg_valid_hdr(reply, static_cast<int>(outcome_size)) == 0) return NL_STOP;
-  exchange.error = -*static_cast<const int*>(nlmsg_data(reply));
+  const int outcome = *static_cast<const int*>(nlmsg_data(reply));
+  exchange.error = outcome < -kLargestErrno ? EPROTO : -outcome;
   if ((reply->nlmsg_flags & NLM_F_ACK_TLVS) != 0) {
     exchange.explanation = attributes_after(reply, outcome_size).text(NLMSGERR_ATTR_MSG);
   }

@@ -27,6 +27,7 @@ const {
   until,
   urlOf,
 } = require('./support/http-engine');
+const { block } = require('./support/traffic');
 
 const UPGRADE = ['Connection: Upgrade', 'Upgrade: echo'];
 const hello = (req, res) => res.end('hello');
@@ -37,8 +38,18 @@ async function runScript(source, env = {}) {
   return (await promisify(execFile)(process.execPath, ['-e', source], options)).stdout.trim();
 }
 
-onEngine('a new connection at close()', (serve) => {
-  it('gets its first request answered, and no other', async (t) => {
+onEngine('at close()', (serve) => {
+  it('a request that has reached the kernel is answered', async (t) => {
+    const server = await serve(t, hello);
+    const client = new RawClient(server).send(get('/'));
+    await client.until('hello');
+    client.send(get('/'));
+    block(100);
+    server.close();
+    assert.deepEqual(statuses(await client.toEnd()), [200, 200]);
+  });
+
+  it('a new connection gets its first request answered, and no other', async (t) => {
     const server = await serve(t, hello);
     const client = new RawClient(server);
     await once(server, 'connection');
@@ -48,7 +59,7 @@ onEngine('a new connection at close()', (serve) => {
     assert.match(reply, /Connection: close\r\n/);
   });
 
-  it('is closed without a word if it stays silent', async (t) => {
+  it('a new connection is closed without a word if it stays silent', async (t) => {
     const server = await serve(t, hello, { headersTimeout: 0, requestTimeout: 0 });
     const client = new RawClient(server);
     await once(server, 'connection');

@@ -130,6 +130,19 @@ function serverTests(net) {
     assert.equal(await text(socket), 'waiting');
   });
 
+  test('takes allowHalfOpen and pauseOnConnect that are set while it listens', async (t) => {
+    for (const wanted of [true, false]) {
+      const server = net.createServer({ allowHalfOpen: !wanted, pauseOnConnect: !wanted });
+      const port = await listen(t, server);
+      server.allowHalfOpen = server.pauseOnConnect = wanted;
+      nodeNet.connect(port, HOST).on('error', ignore).end('sent');
+      const [socket] = await once(server, 'connection');
+      assert.deepEqual([socket.allowHalfOpen, socket.isPaused()], [wanted, wanted]);
+      if (!wanted) await until(() => socket.bytesRead === 4);
+      assert.equal(await text(socket), 'sent');
+    }
+  });
+
   test('serves Unix and abstract sockets, and removes its file', async (t) => {
     const file = path.join(os.tmpdir(), `ferrings-${process.pid}.sock`);
     for (const name of [file, `\0ferrings-${process.pid}`]) {
@@ -267,6 +280,53 @@ function socketTests(net) {
     assert.equal(await text(client.end('inherited')), 'inherited');
   });
 
+  test("a subclass's _write() and push() see every chunk", async (t) => {
+    const upper = (chunk) => chunk && Buffer.from(`${chunk}`.toUpperCase());
+    class Loud extends net.Socket {
+      _write(chunk, encoding, callback) {
+        super._write(upper(chunk), 'buffer', callback);
+      }
+      push(chunk) {
+        return super.push(upper(chunk));
+      }
+    }
+    const server = nodeNet.createServer((peer) => peer.once('data', (got) => peer.end(`${got} b`)));
+    const socket = new Loud().connect(await listen(t, server), HOST);
+    server.on('connection', (peer) => peer.once('data', (got) => (server.got = `${got}`)));
+    await once(socket, 'connect');
+    socket.write('a');
+    assert.deepEqual([`${await once(socket, 'data')}`, server.got], ['A B', 'A']);
+  });
+
+  test('looks like an ordinary stream to other code', async (t) => {
+    const { server, client, socket } = await pairOf(net, t);
+    assert.deepEqual([client.constructor, server.constructor], [net.Socket, net.Server]);
+    assert.equal(JSON.parse(JSON.stringify(client)).connecting, false);
+    client.write('x');
+    await once(socket, 'data');
+    assert.equal(socket.readableDidRead, true);
+  });
+
+  test("a failed write's callback runs before 'error'", async (t) => {
+    const { client, socket } = await pairOf(net, t, { allowHalfOpen: true });
+    client.destroy();
+    await once(socket.resume(), 'end');
+    const events = record(socket, ['error']);
+    const write = () => socket.write('x', (error) => (error ? events.push('callback') : write()));
+    write();
+    await eventOf(socket, 'close');
+    assert.deepEqual(events, ['callback', 'error']);
+  });
+
+  test("a program that writes until the peer's end does see that end", async (t) => {
+    const { client, socket } = await pairOf(net, t, {}, { allowHalfOpen: true });
+    const write = () => socket.writable && socket.write(pattern(0, 8192), write);
+    write();
+    client.resume().end();
+    await once(socket.resume(), 'end');
+    assert.ok(socket.bytesWritten > 0);
+  });
+
   test('refuses writes once ended, destroyed or never connected', async (t) => {
     const codeOf = (socket) =>
       new Promise((resolve) => socket.on('error', ignore).write('x', ({ code }) => resolve(code)));
@@ -319,6 +379,24 @@ function socketTests(net) {
 }
 
 function connectTests(net) {
+  test('onread goes on after read(), stops at destroy(), and starts afresh', async (t) => {
+    const port = await listen(
+      t,
+      nodeNet.createServer((peer) => peer.on('error', ignore).end('abcdefgh')),
+    );
+    const pieces = [];
+    const callback = (count, buffer) => {
+      pieces.push(`${buffer.toString('latin1', 0, count)}${socket.bytesRead}`);
+      if (pieces.length === 1) setImmediate(() => socket.read());
+      if (pieces.length === 2) socket.destroy();
+      return pieces.length !== 1;
+    };
+    const socket = new net.Socket({ onread: { buffer: Buffer.alloc(2), callback } });
+    await once(socket.connect(port, HOST), 'close');
+    await once(socket.connect(port, HOST), 'close');
+    assert.equal(pieces.join(' '), 'ab2 cd4 ab2 cd4 ef6 gh8');
+  });
+
   test('reports a refusal, and connects again afterwards', async (t) => {
     const port = await closedPort(t);
     const client = net.connect(port, HOST);
@@ -430,6 +508,31 @@ for (const [name, net] of [
 ]) {
   describe(name, () => [serverTests, socketTests, connectTests].forEach((tests) => tests(net)));
 }
+
+// node:net does not survive these two.
+test('connects again straight after destroy(), with a write under way', async (t) => {
+  const received = [];
+  const server = nodeNet.createServer(async (peer) => received.push(await text(peer)));
+  const port = await listen(t, server);
+  const socket = ringNet.connect(port, HOST);
+  const events = record(socket, ['close']);
+  await once(socket, 'connect');
+  socket.write('first', () => events.push('callback'));
+  socket.destroy().connect(port, HOST, () => socket.end('second'));
+  await until(() => received.length === 2 && events.length === 3);
+  assert.deepEqual(received.sort(), ['first', 'second']);
+  assert.deepEqual(events, ['callback', 'close', 'close']);
+});
+
+test('a write to a refused connection does not reach the next one', async (t) => {
+  const server = nodeNet.createServer();
+  const port = await listen(t, server);
+  const socket = ringNet.connect(await closedPort(t), HOST);
+  const first = new Promise((resolve) => socket.write('first', resolve));
+  socket.once('error', () => socket.connect(port, HOST).end('second'));
+  assert.equal(await text((await once(server, 'connection'))[0]), 'second');
+  assert.equal((await first).code, 'ERR_SOCKET_CLOSED_BEFORE_CONNECTION');
+});
 
 test('ferrings/net has every export of node:net, and its clients are on the ring', async (t) => {
   assert.deepEqual(

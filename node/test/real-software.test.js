@@ -153,10 +153,14 @@ for (const [name, module] of [
     });
 
     test('answers every pipelined request of a client that has half-closed', async (t) => {
-      const client = await connect(await listen(t, module.createServer(hello)), {
-        allowHalfOpen: true,
-      });
-      assert.equal((await text(client.end(REQUEST.repeat(5)))).match(/hello/g).length, 5);
+      const server = module.createServer(hello);
+      // Slow enough that no fixed wait for the replies would do.
+      server.on('request', (_request, response) =>
+        response.on('finish', () => traffic.block(response.req.url === '/slow' ? 150 : 1)),
+      );
+      const client = await connect(await listen(t, server), { allowHalfOpen: true });
+      const requests = REQUEST.replace('/', '/slow') + REQUEST.repeat(299);
+      assert.equal((await text(client.end(requests))).match(/hello/g).length, 300);
     });
 
     test('closes a connection after keepAliveTimeout', async (t) => {

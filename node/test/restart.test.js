@@ -81,6 +81,30 @@ for (const ioThread of [false, true]) {
       assert.ok(replies.every((reply) => reply.startsWith('IPv4')));
     });
 
+    test("a listener's close() joins the one that is under way", async (t) => {
+      const server = servers['ferrings/net']({ ioThread });
+      const clients = await unseenClients(await listenShared(t, server));
+      const outcomes = [];
+      server.setMaxListeners(0);
+      server.on('close', () => outcomes.push(server._connections));
+      server.on('connection', (socket) => {
+        if (outcomes.push('connection') === 1) socket.destroy();
+        server.close((error) => outcomes.push(error));
+      });
+      const closed = once(server.close(), 'close');
+      for (const client of clients) client.on('error', ignore).end(REQUEST).resume();
+      await closed;
+      assert.deepEqual(outcomes.slice(CLIENTS), [0, ...Array(CLIENTS).fill(undefined)]);
+    });
+
+    test('ferrings/http closes those connections once they are idle', async (t) => {
+      const server = servers['ferrings/http']({ ioThread, keepAliveTimeout: 3_600_000 });
+      const clients = await unseenClients(await listenShared(t, server));
+      for (const client of clients) client.write('GET / HTTP/1.1\r\nHost: a\r\n\r\n');
+      server.close();
+      for (const reply of await Promise.all(clients.map(text))) assert.match(reply, /200 OK/);
+    });
+
     test('a server with a socket of its own announces nothing more, as in node:net', async (t) => {
       const server = servers['ferrings/net']({ ioThread });
       const clients = await unseenClients(await listen(t, server));

@@ -86,7 +86,8 @@ void Session::parse(std::string_view& input) {
 }
 
 void Session::begin_request(const RequestHead& head) {
-  if (++request_count_ == engine_.settings_.most_requests || !head.keep_alive || reprieved_) {
+  close_at_ = TimePoint::max();
+  if (++request_count_ == engine_.settings_.most_requests || !head.keep_alive || one_more_) {
     takes_requests_ = false;
   }
   receiving_body_ = head.has_body();
@@ -254,29 +255,26 @@ bool Session::idle() const {
          parser_.between_requests();
 }
 
-bool Session::just_connected() const {
-  // The loop's clock is old if it has been idle.
-  return request_count_ == 0 && idle() &&
-         loop().queue().now() < request_started_ + kFirstRequestGrace;
-}
-
 void Session::close() {
   intake_ = Intake::finished;
   close_connection(connection_, peer_is_done_);
 }
 
 void Session::close_if_idle() {
-  if (idle() && unread_.empty() && !just_connected()) close();
+  if (!idle() || !unread_.empty()) return;
+  // By a timer, which runs after the completions that are waiting: one may hold a request.
+  close_at_ = loop().queue().now();
+  if (request_count_ == 0) close_at_ = std::max(close_at_, request_started_ + kFirstRequestGrace);
+  arm_timer();
 }
 
 void Session::close_when_idle() {
-  if (just_connected()) {
-    reprieved_ = true;
-    arm_timer();
-    return;
+  if (idle()) {
+    one_more_ = true;
+    close_if_idle();
+  } else {
+    takes_requests_ = false;
   }
-  takes_requests_ = false;
-  if (idle()) close();
 }
 
 void Session::on_close(Connection& /*connection*/, CloseReason reason) {
@@ -307,7 +305,7 @@ void Session::note_activity() {
 TimePoint Session::protocol_deadline() const {
   if (intake_ != Intake::open || due_route_ != nullptr) return TimePoint::max();
   const EngineSettings& settings = engine_.settings_;
-  if (reprieved_ && idle()) return request_started_ + kFirstRequestGrace;
+  if (is_due_to_close()) return close_at_;
   if (parser_.in_head() || request_count_ == 0) {
     return std::min(after(request_started_, settings.headers_timeout),
                     after(request_started_, settings.request_timeout));
@@ -333,7 +331,7 @@ void Session::on_timer() {
   timer_at_ = TimePoint::max();
   if (successor_ != nullptr) return;
   if (loop().now() >= protocol_deadline()) {
-    (request_count_ > 0 || reprieved_) && idle() ? close() : fail(Fault::timeout);
+    is_due_to_close() || (request_count_ > 0 && idle()) ? close() : fail(Fault::timeout);
   } else if (loop().now() >= inactivity_deadline()) {
     inactivity_reported_ = true;
     engine_.application_.on_inactive(*this);

@@ -19,7 +19,7 @@ class Session final : public Handle, private Handler {
   // for a while notices a reset, and spares the kernel a cancel for each short wait.
   static constexpr size_t kMostUnreadBytes = size_t{64} * 1024;
   // A client this new is about to send its request, and would not repeat it after a close. So it
-  // does not count as idle.
+  // is not closed as idle.
   static constexpr std::chrono::milliseconds kFirstRequestGrace{1000};
 
   // Made by an Engine.
@@ -40,9 +40,9 @@ class Session final : public Handle, private Handler {
   // Gives the connection, and the input after the request's head, to `successor`.
   void hand_over(Handler& successor);
 
-  // Closes now if no request is under way.
+  // Closes on the next turn, unless a request is under way by then.
   void close_if_idle();
-  // Takes no request that has not begun, and closes after the last response.
+  // The same, and otherwise closes after the last response to what has begun.
   void close_when_idle();
   // Calls on_inactive each time nothing has been received or sent for this long. Zero is never.
   void watch_inactivity(std::chrono::milliseconds timeout);
@@ -70,7 +70,7 @@ class Session final : public Handle, private Handler {
 
   [[nodiscard]] bool may_parse() const;
   [[nodiscard]] bool idle() const;
-  [[nodiscard]] bool just_connected() const;
+  [[nodiscard]] bool is_due_to_close() const { return close_at_ != TimePoint::max() && idle(); }
   void parse(std::string_view& input);
   void begin_request(const RequestHead& head);
   void answer_route();
@@ -95,6 +95,7 @@ class Session final : public Handle, private Handler {
   std::string unread_;
   TimePoint request_started_;
   TimePoint last_activity_;
+  TimePoint close_at_ = TimePoint::max();  // Unless a request begins first.
   TimePoint timer_at_ = TimePoint::max();
   std::chrono::milliseconds inactivity_timeout_{0};
   uint64_t request_count_ = 0;
@@ -102,7 +103,7 @@ class Session final : public Handle, private Handler {
   Intake intake_ = Intake::open;
   std::optional<Fault> fault_;
   bool takes_requests_ = true;
-  bool reprieved_ = false;     // close_when_idle() has let it send one request.
+  bool one_more_ = false;      // The next request is the last.
   bool peer_is_done_ = false;  // It said so, in a request without a body, and has kept to that.
   bool routed_ = false;        // The newest request, so its body is dropped.
   bool receiving_body_ = false;

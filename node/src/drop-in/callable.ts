@@ -19,10 +19,12 @@ export function callable<Class extends Constructor>(
       return descendsFrom(this, value) || (isTarget && descendsFrom(base, value));
     },
   });
-  return new Proxy(target, {
+  const proxy = new Proxy(target, {
     apply: (_target, self: InstanceType<Class>, list: never[]) =>
       descendsFrom(target, self) ? initialise(self, list) : new target(...list),
   });
+  (target.prototype as object).constructor = proxy;
+  return proxy;
 }
 
 /** The same for a server, which is Node's `base` after `adapt` has seen it with its options. */

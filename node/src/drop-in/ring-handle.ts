@@ -28,6 +28,7 @@ export interface NodeServer extends net.Server, CountingServer {
   keepAliveInitialDelay: number;
   highWaterMark: number;
   blockList?: net.BlockList;
+  closeIdleConnections?(): void;
 }
 
 /** Serves a server's connections in place of Sockets. */
@@ -37,6 +38,9 @@ export interface Protocol {
   prepare(endpoint: Endpoint): void;
   accept(channel: Channel, inheritsNoDelay: boolean): void;
 }
+
+/** Time for a client that has just connected to send its request. */
+const LATE_SWEEP_MS = 1000;
 
 const serverSockets = diagnostics.channel('net.server.socket');
 
@@ -49,7 +53,7 @@ export class RingHandle implements EndpointOwner {
   /** Connections that the server turned away after the ring had accepted them. */
   dropped = 0;
 
-  readonly #socketOptions: AcceptedOptions;
+  #socketOptions: AcceptedOptions;
 
   constructor(
     private readonly server: NodeServer,
@@ -72,12 +76,8 @@ export class RingHandle implements EndpointOwner {
       handle.listen = listen;
       return this.#listen();
     };
-    let closing = false;
     handle.close = (callback) => {
-      if (closing) return; // From a 'connection' listener, below.
-      closing = true;
-      // node:net leaves waiting clients to the others. What the ring has taken cannot be put back.
-      if (shared) endpoint.finishListening();
+      if (shared) this.#serveAccepted();
       endpoint.close();
       close.call(handle, callback);
     };
@@ -94,6 +94,24 @@ export class RingHandle implements EndpointOwner {
   /** Whether node:cluster's primary accepts, and passes connections on through the handle. */
   get fed(): boolean {
     return this.handle.fd === undefined;
+  }
+
+  /** node:net leaves waiting clients to the others. What the ring has taken cannot be put back. */
+  #serveAccepted(): void {
+    const { server } = this;
+    const known = server._connections;
+    // A 'connection' listener may close the server again, which joins the close that is under way.
+    const ownClose = Object.getOwnPropertyDescriptor(server, 'close');
+    server.close = (callback) => (callback ? server.once('close', callback) : server);
+    try {
+      this.endpoint.finishListening();
+    } finally {
+      if (ownClose) Object.defineProperty(server, 'close', ownClose);
+      else Reflect.deleteProperty(server, 'close');
+    }
+    if (server._connections === known) return;
+    // node:http has closed its idle connections already, and no longer checks their timeouts.
+    setTimeout(() => server.listening || server.closeIdleConnections?.(), LATE_SWEEP_MS).unref();
   }
 
   /** Returns zero or a negative errno. */
@@ -131,17 +149,27 @@ export class RingHandle implements EndpointOwner {
     const { server } = this;
     if (this.#turnsAway(channel)) return;
     if (this.protocol) return this.protocol.accept(channel, this.#socketOptions.noDelay);
-    const socket = new Socket(this.#socketOptions, channel);
-    if (this.endpoint.settings.startPaused) {
-      channel.startPaused();
-      socket.pause();
-    }
+    const socket = new Socket(this.#currentSocketOptions(), channel);
+    const { startPaused } = this.endpoint.settings;
+    if (startPaused) channel.startPaused();
+    if (server.pauseOnConnect) socket.pause();
+    else if (startPaused) channel.resume();
     if (server.noDelay && this.fed) socket.setNoDelay(true);
     if (server.keepAlive) socket.setKeepAlive(true, server.keepAliveInitialDelay * 1000);
     server._connections++;
     socket.server = socket._server = server;
     server.emit('connection', socket);
     if (serverSockets.hasSubscribers) serverSockets.publish({ socket });
+  }
+
+  /** A program may change these while the server listens. */
+  #currentSocketOptions(): AcceptedOptions {
+    const { allowHalfOpen, highWaterMark } = this.server;
+    const { stream, noDelay } = this.#socketOptions;
+    if (stream.allowHalfOpen !== allowHalfOpen || stream.highWaterMark !== highWaterMark) {
+      this.#socketOptions = new AcceptedOptions({ allowHalfOpen, highWaterMark }, noDelay);
+    }
+    return this.#socketOptions;
   }
 
   #turnsAway(channel: Channel): boolean {

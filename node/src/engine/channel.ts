@@ -77,6 +77,9 @@ export class Channel extends AsyncResource {
     this.#updateHold();
   }
 
+  /** Keeps the engine, which is circular, out of a socket's JSON. */
+  toJSON(): undefined {}
+
   #is(any: number): boolean {
     return (this.#state & any) !== 0;
   }

@@ -115,6 +115,7 @@ export class Endpoint {
 
   /** Stops accepting, and gives the owner what the ring has accepted, which close() would drop. */
   finishListening(): void {
+    if (!this.engine.endpoints.has(this.#id)) return;
     for (const peer of this.engine.native.finishListening(this.#id)) {
       this.engine.announceEarly(this, peer.channel, peer);
     }

@@ -8,6 +8,7 @@ import { Command } from '../engine/protocol';
 import { type SystemError, withCode, writeCancelled } from '../errors';
 import type { SendFileOptions } from '../files/file-range';
 import { aheadOfFiles, sendFile } from '../files/send-to-socket';
+import { LateEnd } from './late-end';
 import { feedsNativeLayer, tlsFlushers } from './native-layer';
 
 type Callback = (error?: Error | null) => void;
@@ -17,13 +18,13 @@ interface Piece {
   encoding: BufferEncoding | 'buffer';
   callback?: Callback;
 }
+type StreamStates = Record<string, Record<'autoDestroy' | 'closeEmitted' | 'dataEmitted', boolean>>;
 type CloseCommand = Command.Close | Command.Destroy | Command.Reset;
 
 /** Writes without a callback skip the stream's queue until this much is unconfirmed. */
 const DIRECT_WINDOW_BYTES = 64 * 1024;
 /** More corked pieces than this are joined first, which bounds the native outbox. */
 const MOST_PIECES = 1024;
-const END_PATIENCE_MS = 100;
 
 export const socketClosed = (): Error =>
   withCode(new Error('Socket is closed'), 'ERR_SOCKET_CLOSED');
@@ -47,8 +48,7 @@ function toBytes(piece: Piece): Uint8Array {
 /** What a stream keeps only towards its end. */
 class Ending {
   command: CloseCommand = Command.Destroy;
-  /** Runs while the peer's end waits for a write. */
-  lateEnd: NodeJS.Timeout | undefined;
+  lateEnd: LateEnd | undefined;
   /** Pieces of the stream's own queue that were passed to the channel early. */
   handedOver: Piece[] = [];
   /** Whether 'close' is still to come from the channel, and its argument. */
@@ -114,32 +114,41 @@ export abstract class ChannelStream extends Duplex {
 
   /** @internal Makes a destroyed stream usable again, as a second connect() does. */
   protected reviveStream(): void {
+    // The old connection's close would come too late to settle these.
+    this.#failPendingWrite(undefined);
+    const ending = this.#ending;
+    process.nextTick(() => {
+      // The last tick of destroy() may have run since, and would keep the stream from finishing.
+      const states = this as unknown as StreamStates;
+      states._readableState.closeEmitted = states._writableState.closeEmitted = this.destroyed;
+      if (ending?.closeIsDue) this.emit('close', ending.hadError);
+    });
     (this as unknown as { _undestroy(): void })._undestroy();
     if (this.ringChannel !== undefined) this.ringChannel.owner = {};
-    this.ringChannel = this.#writeCallback = this.#finalCallback = undefined;
-    clearTimeout(this.#ending?.lateEnd);
-    this.#ending = undefined;
+    this.ringChannel = this.#finalCallback = this.#ending = undefined;
     this.#bytesRead = this.#bytesDispatched = 0;
   }
 
   // ---- Reading ----
 
   /** @internal */
-  protected countRead(chunk: Buffer): void {
-    this.#bytesRead += chunk.length;
+  protected countRead(bytes: number): void {
+    this.#bytesRead += bytes;
     this.noteActivity();
   }
 
   /** @internal */
   onChannelData(chunk: Buffer): void {
-    this.countRead(chunk);
+    this.countRead(chunk.length);
     // What push() would do for a flowing reader, without the tick that it schedules for each chunk.
     if (
       this.readableFlowing === true &&
       this.readableLength === 0 &&
       this.readableEncoding === null &&
-      this.listenerCount('data') > 0
+      this.listenerCount('data') > 0 &&
+      this.push === Duplex.prototype.push
     ) {
+      (this as unknown as StreamStates)._readableState.dataEmitted = true;
       this.emit('data', chunk);
     } else if (!this.push(chunk)) {
       this.ringChannel?.pause();
@@ -152,16 +161,15 @@ export abstract class ChannelStream extends Duplex {
       this.#pushEnd();
       return;
     }
-    // node:net's writes finish at once, so its replies to a half-closed peer are out before it sees
-    // the end, which node:http answers by closing. Ours get a moment to catch up.
-    (this.#ending ??= new Ending()).lateEnd = setTimeout(() => this.#pushEnd(), END_PATIENCE_MS);
+    const writer = {
+      dispatchedBytes: () => this.#bytesDispatched,
+      isWriting: () => this.#writeCallback !== undefined,
+      isStalled: () => this.ringChannel?.bufferedBytes() !== 0,
+    };
+    (this.#ending ??= new Ending()).lateEnd = new LateEnd(writer, () => this.#pushEnd());
   }
 
   #pushEnd(): void {
-    if (this.#ending?.lateEnd !== undefined) {
-      clearTimeout(this.#ending.lateEnd);
-      this.#ending.lateEnd = undefined;
-    }
     if (this.destroyed) return;
     if (feedsNativeLayer(this)) this.#leaveClosingToReader();
     this.push(null);
@@ -170,7 +178,7 @@ export abstract class ChannelStream extends Duplex {
 
   /** Our own end or close would make that layer drop what it still has queued, in both directions. */
   #leaveClosingToReader(): void {
-    const states = this as unknown as Record<string, { autoDestroy: boolean }>;
+    const states = this as unknown as StreamStates;
     this.allowHalfOpen = true;
     states._readableState.autoDestroy = states._writableState.autoDestroy = false;
   }
@@ -225,7 +233,8 @@ export abstract class ChannelStream extends Duplex {
       channel.unconfirmedBytes >= DIRECT_WINDOW_BYTES ||
       this.writableLength !== 0 ||
       this.writableCorked !== 0 ||
-      !this.writable
+      !this.writable ||
+      this._write !== ChannelStream.prototype._write
     ) {
       return false;
     }
@@ -298,12 +307,8 @@ export abstract class ChannelStream extends Duplex {
     }
     this.#writeCallback = undefined;
     this.noteActivity();
-    if (this.#ending?.lateEnd !== undefined) setImmediate(() => this.#pushEndUnlessWriting());
+    this.#ending?.lateEnd?.onWriteDone();
     callback();
-  }
-
-  #pushEndUnlessWriting(): void {
-    if (this.#ending?.lateEnd !== undefined && this.#writeCallback === undefined) this.#pushEnd();
   }
 
   override _final(callback: Callback): void {
@@ -348,6 +353,7 @@ export abstract class ChannelStream extends Duplex {
 
   override _destroy(error: Error | null, callback: Callback): void {
     const channel = this.ringChannel;
+    this.#ending?.lateEnd?.cancel();
     if (channel !== undefined && !channel.closing) {
       const ending = (this.#ending ??= new Ending());
       ending.closeIsDue = true;
@@ -367,9 +373,12 @@ export abstract class ChannelStream extends Duplex {
   /** @internal */
   onChannelClosed(error: SystemError | undefined): void {
     if (!this.destroyed) {
+      // Its tick comes before the one that emits 'error'.
+      if (error?.syscall === 'write') process.nextTick(() => this.#failPendingWrite(error));
       this.destroy(error);
     } else if (this.#ending?.closeIsDue) {
       const { hadError, handedOver } = this.#ending;
+      this.#ending.closeIsDue = false;
       if (this.ringChannel?.unconfirmedBytes === 0) this.#confirm(handedOver);
       this.#failPendingWrite(error);
       // After the ticks in which the stream fails its other writes.

@@ -103,6 +103,8 @@ function streamOptions(options: SocketOptions): DuplexOptions {
 /** `(options)`, `(path)` or `(port[, host])`, each with an optional listener last. */
 export function readConnectArguments(list: unknown[]): [ConnectOptions, (() => void) | undefined] {
   const [first, second] = list;
+  // Instrumentation passes on the list that net._normalizeArgs() made.
+  if (Array.isArray(first) && list.length === 1) return readConnectArguments(first);
   const last = list.at(-1);
   const listener = typeof last === 'function' ? (last as () => void) : undefined;
   if (typeof first === 'object' && first !== null) return [first, listener];
@@ -173,6 +175,8 @@ export class Socket extends ChannelStream {
     if (this.destroyed) {
       this.reviveStream();
       this.#local = undefined;
+      this.#client?.reader?.reset();
+      if (this.#tuning) this.#tuning.referenced = true;
     } else if (this.connecting || this.ringChannel) {
       return this.destroy(systemError(this.connecting ? EALREADY : EISCONN, 'connect'));
     }
@@ -208,6 +212,9 @@ export class Socket extends ChannelStream {
   get _handle(): null {
     return null;
   }
+
+  /** @internal */
+  set _handle(_ignored: unknown) {}
 
   /** @internal */
   get _connecting(): boolean {
@@ -337,7 +344,6 @@ export class Socket extends ChannelStream {
   override onChannelData(chunk: Buffer): void {
     const reader = this.#client?.reader;
     if (reader === undefined) return super.onChannelData(chunk);
-    this.countRead(chunk);
     reader.add(chunk);
     this.#drainReader(reader);
   }
@@ -352,7 +358,7 @@ export class Socket extends ChannelStream {
 
   #drainReader(reader: BufferReader): void {
     if (this.destroyed) return;
-    if (reader.drain()) super.onChannelEnd();
+    if (reader.drain((bytes) => this.countRead(bytes))) super.onChannelEnd();
     if (reader.paused) this.ringChannel?.pause();
     else this.ringChannel?.resume();
   }
@@ -363,12 +369,21 @@ export class Socket extends ChannelStream {
   }
 
   override resume(): this {
-    const reader = this.#client?.reader;
-    if (reader?.paused) {
-      reader.paused = false;
-      process.nextTick(() => this.#drainReader(reader));
-    }
+    this.#wakeReader();
     return super.resume();
+  }
+
+  /** @internal */
+  override read(size?: number): ReturnType<net.Socket['read']> {
+    this.#wakeReader();
+    return super.read(size);
+  }
+
+  #wakeReader(): void {
+    const reader = this.#client?.reader;
+    if (!reader?.paused) return;
+    reader.paused = false;
+    process.nextTick(() => this.#drainReader(reader));
   }
 
   // ---- Closing ----

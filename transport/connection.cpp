@@ -11,12 +11,6 @@
 namespace ferrings {
 namespace {
 
-// After the loop has been held up, a connection's data may be among completions that it has not got
-// to yet. So an idle close waits for the backlog, though not for ever on a loop that is always
-// busy.
-constexpr std::chrono::milliseconds kIdleReprieve{1};
-constexpr uint8_t kMostIdleReprieves = 255;
-
 socklen_t address_size(int family) {
   return family == AF_INET ? sizeof(sockaddr_in) : sizeof(sockaddr_in6);
 }
@@ -227,10 +221,9 @@ void Connection::watch_activity() {
     if (buffered_bytes() > 0 || paused_ || reading_ == Reading::starved) last_activity_ = now;
     if (now - last_activity_ < limit) {
       idle_reprieves_ = 0;
-    } else if (idle_reprieves_ < kMostIdleReprieves &&
-               (reading_ == Reading::idle || loop().queue().has_work())) {
+    } else if (idle_reprieves_ < kMostReprieves && input_may_wait()) {
       ++idle_reprieves_;
-      set_timer(now + kIdleReprieve);
+      set_timer(now + kReprieve);
       return;
     } else {
       ++group_.counters().idle_timeouts;

@@ -59,6 +59,11 @@ class Connection final : public Handle, private ReceiveSource::Sink {
   [[nodiscard]] bool paused() const { return paused_; }
   // Whether on_open is still to come.
   [[nodiscard]] bool opening() const { return phase_ < Phase::open; }
+  // Whether input may have arrived that the loop has not got to. A timeout then waits kReprieve, at
+  // most kMostReprieves times, since some loops are always busy.
+  [[nodiscard]] bool input_may_wait() const;
+  static constexpr std::chrono::milliseconds kReprieve{1};
+  static constexpr uint8_t kMostReprieves = 255;
   // Neither ended nor closed.
   [[nodiscard]] bool writable() const;
   // Whether the next write, of any size, will be taken.

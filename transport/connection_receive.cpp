@@ -21,6 +21,11 @@ void Connection::resume() {
   request_flush();
 }
 
+bool Connection::input_may_wait() const {
+  if (paused_) return false;
+  return reading_ == Reading::idle || reading_ == Reading::starved || loop().queue().has_work();
+}
+
 void Connection::complete_receive(const Completion& done) {
   Counters& counters = group_.counters();
   const bool bulk = bulk_ && bulk_->in_flight();

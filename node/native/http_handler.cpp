@@ -104,7 +104,8 @@ void HttpHandler::on_drain(http::Session& session) {
 }
 
 void HttpHandler::on_inactive(http::Session& session) {
-  bridge_.sink().emit(Event::http_inactive, channel_of(session));
+  bridge_.sink().emit(Event::http_inactive, channel_of(session), 0,
+                      static_cast<uint32_t>(session.connection().buffered_bytes()));
 }
 
 void HttpHandler::on_close(http::Session& session, CloseReason reason) {

@@ -34,7 +34,7 @@ enum class Event : uint8_t {
   http_trailers,  // Payload.
   http_body_end,  //
   http_fault,     // Payload: a code, a colon and a reason.
-  http_inactive,  //
+  http_inactive,  // b: the bytes that wait to be sent, modulo 2^32.
 
   // From file I/O. No channel; c is the request's token.
   file_contents,   // a: the slab, which is the file and nothing else.

@@ -139,6 +139,19 @@ function facadeTests({ ioThread = false, backend = 'io_uring' }) {
     assert.equal(await text((await connect(port, { allowHalfOpen: true })).end('?')), 'late');
   });
 
+  test('does not cut off a reply that keeps coming after the FIN', async (t) => {
+    const { port } = serve(t, {}, (socket) =>
+      socket.once('data', async () => {
+        await once(socket, 'end');
+        for (let piece = 0; piece < 12; piece++) {
+          socket.write('x');
+          await sleep(60);
+        }
+      }),
+    );
+    assert.equal(await text((await connect(port)).end('request')), 'x'.repeat(12));
+  });
+
   test('waits for the reply to a second request, when the first has had one', async (t) => {
     const { port } = serve(t, {}, (connection) => {
       connection.on(

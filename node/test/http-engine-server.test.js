@@ -9,6 +9,7 @@ const os = require('node:os');
 const path = require('node:path');
 const { text } = require('node:stream/consumers');
 const { it } = require('node:test');
+const { setTimeout: sleep } = require('node:timers/promises');
 const { promisify } = require('node:util');
 
 const { createHttpServer, Socket } = require('ferrings');
@@ -49,11 +50,22 @@ onEngine('at close()', (serve) => {
     assert.deepEqual(statuses(await client.toEnd()), [200, 200]);
   });
 
+  it('so are more of them than there are receive buffers', async (t) => {
+    const server = await serve(t, hello, { bufferCount: 4 });
+    const clients = Array.from({ length: 40 }, () => new RawClient(server).send(get('/')));
+    for (const client of clients) await client.until('hello');
+    for (const client of clients) client.send(get('/'));
+    block(100);
+    server.close();
+    for (const client of clients) assert.deepEqual(statuses(await client.toEnd()), [200, 200]);
+  });
+
   it('a new connection gets its first request answered, and no other', async (t) => {
     const server = await serve(t, hello);
     const client = new RawClient(server);
     await once(server, 'connection');
     server.close();
+    await sleep(50); // For an I/O thread to hear of it.
     const reply = await client.send(get('/') + get('/')).toEnd();
     assert.deepEqual(statuses(reply), [200]);
     assert.match(reply, /Connection: close\r\n/);
@@ -69,6 +81,16 @@ onEngine('at close()', (serve) => {
 });
 
 onEngineAndNode('a server', (serve) => {
+  it("does not count a busy handler's time against the response that it then writes", async (t) => {
+    const body = Buffer.alloc(24 << 20);
+    const server = await serve(t, (req, res) => {
+      block(1200);
+      res.end(body);
+    });
+    server.timeout = 1000;
+    assert.equal((await (await fetch(urlOf(server))).arrayBuffer()).byteLength, body.length);
+  });
+
   it('counts and announces its connections, and drops those over maxConnections', async (t) => {
     const server = await serve(t, (req, res) => res.end(req.socket.mark));
     server.maxConnections = 1;

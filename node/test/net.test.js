@@ -509,7 +509,7 @@ for (const [name, net] of [
   describe(name, () => [serverTests, socketTests, connectTests].forEach((tests) => tests(net)));
 }
 
-// node:net does not survive these two.
+// node:net does not survive a reconnect with a write pending.
 test('connects again straight after destroy(), with a write under way', async (t) => {
   const received = [];
   const server = nodeNet.createServer(async (peer) => received.push(await text(peer)));
@@ -522,6 +522,19 @@ test('connects again straight after destroy(), with a write under way', async (t
   await until(() => received.length === 2 && events.length === 3);
   assert.deepEqual(received.sort(), ['first', 'second']);
   assert.deepEqual(events, ['callback', 'close', 'close']);
+});
+
+test('a file that was queued before destroy() does not reach the next peer', async (t) => {
+  const received = [];
+  const server = nodeNet.createServer(async (peer) => received.push(await text(peer)));
+  const port = await listen(t, server);
+  const socket = ringNet.connect(port, HOST);
+  await once(socket, 'connect');
+  const refused = assert.rejects(socket.sendFile(__filename), { code: 'ERR_SOCKET_CLOSED' });
+  socket.write('old');
+  socket.destroy().connect(port, HOST).end('new');
+  await Promise.all([refused, until(() => received.length === 2)]);
+  assert.deepEqual(received.sort(), ['', 'new']);
 });
 
 test('a write to a refused connection does not reach the next one', async (t) => {

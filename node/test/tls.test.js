@@ -57,6 +57,17 @@ function tlsTests(createServer) {
     assert.equal(await traffic.receiveAll(client), 8 * MiB);
   });
 
+  test('a chain of writes is finished before the close_notify that it answers', async (t) => {
+    const { port } = await serve(t, {}, (socket) => {
+      let left = 20;
+      const write = () => left-- > 0 && socket.write('x', write);
+      socket.on('error', ignore).once('data', write);
+    });
+    const client = await connect(t, port);
+    await sleep(100); // While its tickets are on their way, node:tls itself is too slow for this.
+    assert.equal(await text(client.end('go')), 'x'.repeat(20));
+  });
+
   test('gives a slow reader everything that came before the FIN', async (t) => {
     const { server, port } = await serve(t, {}, ignore);
     const [[socket], client] = await Promise.all([
@@ -155,6 +166,21 @@ test('ferrings/https is a real https.Server on the ring', async (t) => {
   assert.ok(server instanceof nodeHttps.Server && tls.createServer() instanceof nodeTls.Server);
   const request = https.get({ host: HOST, port: await listen(t, server), ca, agent: false });
   assert.equal(await text((await once(request, 'response'))[0]), `${HOST} true`);
+});
+
+test('createTlsServer gives its writes their grace after a busy spell', async (t) => {
+  const server = ferrings.createTlsServer(identity, (socket) =>
+    socket.once('data', () =>
+      setImmediate(() => {
+        for (const piece of 'abc') socket.write(piece);
+        server.close();
+        traffic.block(500);
+      }),
+    ),
+  );
+  const client = await connect(t, await listen(t, server));
+  client.write('go');
+  assert.equal(await text(client), 'abc');
 });
 
 for (const how of ['exit', 'destroy']) {

@@ -87,6 +87,7 @@ void Session::parse(std::string_view& input) {
 
 void Session::begin_request(const RequestHead& head) {
   close_at_ = TimePoint::max();
+  reprieves_ = 0;
   if (++request_count_ == engine_.settings_.most_requests || !head.keep_alive || one_more_) {
     takes_requests_ = false;
   }
@@ -330,6 +331,13 @@ void Session::arm_timer() {
 void Session::on_timer() {
   timer_at_ = TimePoint::max();
   if (successor_ != nullptr) return;
+  const bool due = loop().now() >= std::min(protocol_deadline(), inactivity_deadline());
+  if (due && reprieves_ < Connection::kMostReprieves && connection_.input_may_wait()) {
+    ++reprieves_;
+    timer_at_ = loop().now() + Connection::kReprieve;
+    set_timer(timer_at_);
+    return;
+  }
   if (loop().now() >= protocol_deadline()) {
     is_due_to_close() || (request_count_ > 0 && idle()) ? close() : fail(Fault::timeout);
   } else if (loop().now() >= inactivity_deadline()) {

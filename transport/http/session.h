@@ -100,6 +100,7 @@ class Session final : public Handle, private Handler {
   std::chrono::milliseconds inactivity_timeout_{0};
   uint64_t request_count_ = 0;
   uint32_t unanswered_ = 0;  // Requests that the application has yet to finish.
+  uint8_t reprieves_ = 0;    // Since the last request began.
   Intake intake_ = Intake::open;
   std::optional<Fault> fault_;
   bool takes_requests_ = true;

@@ -63,6 +63,9 @@ function emitWithTwin(
       // Programs for the Rust package never listen for errors, and a reset must not end them.
       if (this.listenerCount('error') === 0) return false;
       break;
+    case 'drain':
+      member.grace?.refresh();
+      break;
     case 'end':
       endAfterReply(this);
       break;
@@ -89,6 +92,7 @@ function facadeWrite(write: (...list: unknown[]) => boolean): (...list: unknown[
     if (!this.writableEnded || this.listenerCount('error') > 0) {
       const member = this[membership];
       if (member.unanswered > 0) member.unanswered--;
+      member.grace?.refresh();
       return write.call(this, chunk, encoding, callback);
     }
     // The stream would destroy itself, and with it what the end is still sending.

@@ -19,11 +19,15 @@ import { listenNow } from './listen';
 import { NodeListener } from './node-listener';
 
 const STOP_GRACE_MS = 400;
+/** The grace passes in steps, since such a socket sends nothing while the thread is busy. */
+const GRACE_STEPS = 8;
 
 /** Closes a socket that is not the ring's, giving what it still has to send the stop grace. */
 export function closeWithGrace(socket: net.Socket): void {
   socket.destroySoon();
-  const timer = setTimeout(() => socket.destroy(), STOP_GRACE_MS).unref();
+  let steps = GRACE_STEPS;
+  const step = (): unknown => (--steps > 0 ? timer.refresh() : socket.destroy());
+  const timer = setTimeout(step, STOP_GRACE_MS / GRACE_STEPS).unref();
   socket.once('finish', () => clearTimeout(timer));
 }
 

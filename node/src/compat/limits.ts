@@ -1,4 +1,4 @@
-/** After the peer's FIN, data that has had no reply gets this long for one. */
+/** After the peer's FIN, data that has had no reply gets this long for one, and for each further piece. */
 export const REPLY_GRACE_MS = 500;
 /** A send is refused while this much waits for one connection, whatever `sendQueueCapacity` is. */
 export const MOST_WAITING_BYTES = 64 * 1024 * 1024;

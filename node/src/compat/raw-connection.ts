@@ -83,6 +83,7 @@ export class RawConnection implements ChannelOwner {
     if (channel.closing) return;
     channel.write(channel.copies(data) ? data : Buffer.from(data));
     if (this.#unanswered > 0) this.#unanswered--;
+    this.#grace?.refresh();
     this.#waitingMessages++;
     if (!last) this.#watch();
   }

@@ -79,10 +79,26 @@ function flushAtTheEnd(secure: WrappingSocket): void {
   };
 }
 
+/** The peer's close_notify must wait for the replies before it, as a plain socket's FIN does. */
+function holdEndForWrites(secure: tls.TLSSocket): void {
+  const socket = transportOf(secure);
+  if (!(socket instanceof ChannelStream)) return;
+  const push = secure.push.bind(secure);
+  secure.push = (chunk: unknown, encoding) => {
+    if (chunk !== null || secure.writableLength === 0) return push(chunk, encoding);
+    socket.holdEnd(() => {
+      push(null);
+      secure.read(0);
+    });
+    return false;
+  };
+}
+
 /** Makes a server's TLS sockets complete before any of the program's listeners sees them. */
 export function completeTlsSockets(server: tls.Server): void {
   server.prependListener('secureConnection', exposeTransport);
   server.prependListener('secureConnection', flushAtTheEnd);
+  server.prependListener('secureConnection', holdEndForWrites);
   server.prependListener('secureConnection', giveSendFile);
   server.prependListener('tlsClientError', (_error, secure) => exposeTransport(secure));
 }

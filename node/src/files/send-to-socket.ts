@@ -51,19 +51,39 @@ class FileSender {
   busy = false;
   readonly #stream: Stream;
   readonly #writev: (pieces: Piece[], sent: Sent) => void;
+  readonly #replaced: Pick<Duplex, '_write' | '_writev'>;
+  /** Of the batch under way. */
+  #sent: Sent | undefined;
+  #abandoned = false;
 
   constructor(stream: Stream) {
     this.#stream = stream;
     this.#writev = (stream as Required<Duplex>)._writev.bind(stream);
+    // eslint-disable-next-line @typescript-eslint/unbound-method -- They are only put back.
+    this.#replaced = { _write: stream._write, _writev: stream._writev };
     stream._write = (chunk, encoding, sent) => this.#take([{ chunk, encoding }], sent);
     stream._writev = (pieces, sent) => this.#take(pieces, sent);
+  }
+
+  /** Fails the batch under way, and never touches the stream again. */
+  abandon(): void {
+    this.#abandoned = true;
+    Object.assign(this.#stream, this.#replaced);
+    this.#sent?.(this.#stream.errored ?? closedError());
+  }
+
+  get #closed(): boolean {
+    return this.#abandoned || this.#stream.destroyed;
   }
 
   #take(pieces: Piece[], sent: Sent): void {
     if (!pieces.some(fileOf)) return this.#writev(pieces, sent);
     this.busy = true;
+    this.#sent = sent;
     const finish = (error?: Error, settle?: Settle): void => {
+      if (this.#abandoned) return;
       this.busy = false;
+      this.#sent = undefined;
       settle?.();
       sent(error);
     };
@@ -111,10 +131,10 @@ class FileSender {
     const stream = this.#stream;
     const finish: Sent = (error) => {
       stream.off('close', onClose);
-      sent(stream.destroyed ? (stream.errored ?? error ?? closedError()) : error);
+      sent(this.#closed ? (stream.errored ?? error ?? closedError()) : error);
     };
     const onClose = (): void => finish();
-    if (stream.destroyed) return finish();
+    if (this.#closed) return finish();
     stream.once('close', onClose);
     start(finish);
   }
@@ -154,7 +174,7 @@ class FileSender {
   /** With a reset where there can be one, so that the peer cannot take a part for the whole. */
   #cutOff(error: unknown): Error {
     const stream = this.#stream;
-    if (stream.destroyed) return error as Error;
+    if (this.#closed) return error as Error;
     // resetAndDestroy() has no way to pass an error on.
     const destroy = stream.destroy.bind(stream);
     stream.destroy = () => destroy(error as Error);
@@ -178,6 +198,12 @@ export function sendFile(this: Duplex, path: PathLike, given?: SendFileOptions):
     queuedFiles.set(standIn, { path, options, resolve, reject });
     this.write(standIn, (error) => error && reject(this.errored ?? error));
   });
+}
+
+/** For a destroyed stream that is about to connect again: no file may reach the new peer. */
+export function abandonFiles(stream: Duplex): void {
+  senders.get(stream)?.abandon();
+  senders.delete(stream);
 }
 
 /** Gives one of Node's own sockets a `sendFile` that streams. */

@@ -71,9 +71,8 @@ export class HttpConnection implements ChannelOwner {
   // ---- Requests ----
 
   onHttpEvent(type: Event, slab: Buffer, offset: number, length: number): void {
-    if (this.closing) {
-      if (type === Event.HttpInactive) this.destroy();
-    } else if (type === Event.HttpRequest) {
+    if (this.closing && type !== Event.HttpInactive) return;
+    if (type === Event.HttpRequest) {
       this.#onRequest(new EngineRequest(this, slab, offset, length), slab[offset + 1]);
     } else if (type === Event.HttpBodyEnd) {
       const response = this.#receiving;
@@ -86,7 +85,7 @@ export class HttpConnection implements ChannelOwner {
     } else if (type === Event.HttpFault) {
       this.#onFault(slab.toString('latin1', offset, offset + length));
     } else {
-      this.#onInactive();
+      this.#onInactive(offset);
     }
   }
 
@@ -183,8 +182,13 @@ export class HttpConnection implements ChannelOwner {
     }
   }
 
-  #onInactive(): void {
+  #onInactive(unsentBytes: number): void {
     const { socket } = this;
+    // An I/O thread may have timed out a busy handler, which has written since.
+    if (this.output.channel.bufferedBytes() >>> 0 !== unsentBytes) {
+      return this.output.restartInactivity(socket.timeout ?? 0);
+    }
+    if (this.closing) return this.destroy();
     const heard = [
       this.#receiving?.req.emit('timeout', socket),
       this.current?.emit('timeout', socket),

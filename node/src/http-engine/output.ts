@@ -1,6 +1,7 @@
 import { type Channel, LONGEST_COPY } from '../engine/channel';
 import { Command } from '../engine/protocol';
 import { reportUncaught } from '../errors';
+import { LONGEST_TIMER_MS } from '../socket/arguments';
 import { type Line, LONGEST_LOOPED_TEXT } from './fields';
 import { NewestHead } from './newest-head';
 import { HttpCommand } from './protocol';
@@ -53,6 +54,16 @@ export class Output {
     const { channel } = this;
     if (!channel.closing)
       channel.engine.command(Command.Http | (type << 8), channel.index, a, b, c);
+  }
+
+  /** Also while closing, since a graceful close waits for as long as the peer does not read. */
+  restartInactivity(ms: number): void {
+    const { engine, index } = this.channel;
+    engine.command(
+      Command.Http | (HttpCommand.WatchInactivity << 8),
+      index,
+      Math.min(ms, LONGEST_TIMER_MS),
+    );
   }
 
   /** Sends a head, and a body of at most LONGEST_COPY, in one command. Returns the body's length. */

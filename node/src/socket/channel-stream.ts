@@ -7,7 +7,7 @@ import { isExiting } from '../engine/engine';
 import { Command } from '../engine/protocol';
 import { type SystemError, withCode, writeCancelled } from '../errors';
 import type { SendFileOptions } from '../files/file-range';
-import { aheadOfFiles, sendFile } from '../files/send-to-socket';
+import { abandonFiles, aheadOfFiles, sendFile } from '../files/send-to-socket';
 import { LateEnd } from './late-end';
 import { feedsNativeLayer, tlsFlushers } from './native-layer';
 
@@ -116,6 +116,7 @@ export abstract class ChannelStream extends Duplex {
   protected reviveStream(): void {
     // The old connection's close would come too late to settle these.
     this.#failPendingWrite(undefined);
+    abandonFiles(this);
     const ending = this.#ending;
     process.nextTick(() => {
       // The last tick of destroy() may have run since, and would keep the stream from finishing.
@@ -157,16 +158,20 @@ export abstract class ChannelStream extends Duplex {
 
   /** @internal */
   onChannelEnd(): void {
-    if (this.#writeCallback === undefined) {
-      this.#pushEnd();
-      return;
-    }
+    if (this.#writeCallback === undefined) this.#pushEnd();
+    else this.holdEnd(() => this.#pushEnd());
+  }
+
+  /** @internal Runs `deliver` once the writes under way have stopped completing. */
+  holdEnd(deliver: () => void): void {
+    const ending = (this.#ending ??= new Ending());
+    if (ending.lateEnd?.join(deliver)) return;
     const writer = {
       dispatchedBytes: () => this.#bytesDispatched,
       isWriting: () => this.#writeCallback !== undefined,
       isStalled: () => this.ringChannel?.bufferedBytes() !== 0,
     };
-    (this.#ending ??= new Ending()).lateEnd = new LateEnd(writer, () => this.#pushEnd());
+    ending.lateEnd = new LateEnd(writer, deliver);
   }
 
   #pushEnd(): void {

@@ -7,7 +7,9 @@ const net = require('node:net');
 const { describe } = require('node:test');
 
 const { createHttpServer } = require('ferrings');
-const { settled, until } = require('./traffic');
+const traffic = require('./traffic');
+
+const { until } = traffic;
 
 const ENGINE = {
   inline: (options, handler) => createHttpServer({ ...options, fallback: false }, handler),
@@ -74,6 +76,9 @@ class RawClient {
     return this.text;
   }
 }
+
+/** The value that `read` settles on once it is above zero, for showing that something has stalled. */
+const settled = (read) => until(() => read() > 0).then(() => traffic.settled(read));
 
 const head = (method, target, ...fields) =>
   [`${method} ${target} HTTP/1.1`, 'Host: a', ...fields, '', ''].join('\r\n');

@@ -47,11 +47,11 @@ async function until(condition, what = condition.toString()) {
   }
 }
 
-/** Resolves to the figure once it has risen above zero and stopped changing. */
+/** Resolves to the figure once it has stopped changing. */
 async function settled(read) {
   for (let last; ; await sleep(150)) {
     const figure = await read();
-    if (figure === last && figure > 0) return figure;
+    if (figure === last) return figure;
     last = figure;
   }
 }

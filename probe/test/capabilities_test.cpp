@@ -54,6 +54,9 @@ int open_descriptors() {
 }
 
 TEST(Names, AreThoseOfTheCLibrary) {
+#ifndef __GLIBC__
+  GTEST_SKIP() << "only glibc has the names to compare with";
+#else
   for (int number = 1; number < 200; ++number) {
     const char* error = strerrorname_np(number);
     EXPECT_EQ(errno_name(number), error != nullptr ? error : "errno " + std::to_string(number));
@@ -61,6 +64,7 @@ TEST(Names, AreThoseOfTheCLibrary) {
     EXPECT_EQ(signal_name(number),
               signal != nullptr ? std::string("SIG") + signal : "signal " + std::to_string(number));
   }
+#endif
 }
 
 TEST(Features, NamesGoBothWays) {

@@ -5,6 +5,7 @@
 #include <atomic>
 #include <functional>
 #include <memory>
+#include <thread>
 
 namespace std {
 
@@ -21,9 +22,19 @@ class move_only_function : public function<Signature> {
 
 template <typename T>
 struct atomic_ref {
-  explicit atomic_ref(T& value);
-  T load(memory_order order) const;
-  void store(T value, memory_order order) const;
+  explicit atomic_ref(T& value) : target(&value) {}
+  T load(memory_order order) const { return __atomic_load_n(target, int(order)); }
+  void store(T value, memory_order order) const { __atomic_store_n(target, value, int(order)); }
+
+  T* target;
+};
+
+struct jthread : thread {
+  using thread::thread;
+  jthread(jthread&&) = default;
+  ~jthread() {
+    if (joinable()) join();
+  }
 };
 
 }  // namespace std

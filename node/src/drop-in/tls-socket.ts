@@ -1,4 +1,5 @@
 import type net from 'node:net';
+import { Duplex } from 'node:stream';
 import type tls from 'node:tls';
 
 import { giveSendFile } from '../files/send-to-socket';
@@ -80,25 +81,21 @@ function flushAtTheEnd(secure: WrappingSocket): void {
 }
 
 /** The peer's close_notify must wait for the replies before it, as a plain socket's FIN does. */
-function holdEndForWrites(secure: tls.TLSSocket): void {
-  const socket = transportOf(secure);
-  if (!(socket instanceof ChannelStream)) return;
-  const push = secure.push.bind(secure);
-  secure.push = (chunk: unknown, encoding) => {
-    if (chunk !== null || secure.writableLength === 0) return push(chunk, encoding);
-    socket.holdEnd(() => {
-      push(null);
-      secure.read(0);
-    });
-    return false;
-  };
+function pushAfterWrites(this: tls.TLSSocket, chunk: unknown, encoding?: BufferEncoding): boolean {
+  const socket = chunk === null && this.writableLength > 0 ? transportOf(this) : undefined;
+  if (!(socket instanceof ChannelStream)) return Duplex.prototype.push.call(this, chunk, encoding);
+  socket.holdEnd(() => {
+    Duplex.prototype.push.call(this, null);
+    this.read(0);
+  });
+  return false;
 }
 
 /** Makes a server's TLS sockets complete before any of the program's listeners sees them. */
 export function completeTlsSockets(server: tls.Server): void {
   server.prependListener('secureConnection', exposeTransport);
   server.prependListener('secureConnection', flushAtTheEnd);
-  server.prependListener('secureConnection', holdEndForWrites);
+  server.prependListener('secureConnection', (secure) => (secure.push = pushAfterWrites));
   server.prependListener('secureConnection', giveSendFile);
   server.prependListener('tlsClientError', (_error, secure) => exposeTransport(secure));
 }

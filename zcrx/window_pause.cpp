@@ -16,6 +16,8 @@ namespace {
 constexpr size_t kBriefPauseBytes = size_t{64} * 1024;
 // Below one segment the peer would stop sending, and back off for minutes.
 constexpr int kNarrowWindowSegments = 2;
+// Each repeat moves another window to the heap.
+constexpr uint8_t kMostRepeats = 3;
 
 // These fail only on a socket that is already dead, which its receive reports.
 int get_option(int fd, int level, int name) {
@@ -55,7 +57,8 @@ Inflow inflow_of(int fd) {
 
 bool WindowPause::keeps_reading(size_t held_bytes) {
   if (stage_ == Stage::brief && held_bytes >= kBriefPauseBytes) narrow(held_bytes);
-  if (stage_ == Stage::narrowed && held_bytes >= park_at_bytes_) park();
+  if (stage_ == Stage::narrowed && held_bytes >= park_at_bytes_ && !narrow_again(held_bytes))
+    park();
   return stage_ != Stage::parked;
 }
 
@@ -70,6 +73,21 @@ void WindowPause::narrow(size_t held_bytes) {
   set_option(fd_, IPPROTO_TCP, TCP_WINDOW_CLAMP, kNarrowWindowSegments * inflow.segment_bytes);
   park_at_bytes_ = held_bytes + static_cast<size_t>(inflow.promised_bytes);
   stage_ = Stage::narrowed;
+}
+
+// The kernel resets the clamp whenever the overhead of a segment changes. Parking then would leave
+// a whole window in the area.
+bool WindowPause::narrow_again(size_t held_bytes) {
+  const Inflow inflow = inflow_of(fd_);
+  const int window = kNarrowWindowSegments * inflow.segment_bytes;
+  const auto promised = static_cast<size_t>(inflow.promised_bytes);
+  if (promised <= kBriefPauseBytes + static_cast<size_t>(window) || repeats_ == kMostRepeats) {
+    return false;
+  }
+  ++repeats_;
+  set_option(fd_, IPPROTO_TCP, TCP_WINDOW_CLAMP, window);
+  park_at_bytes_ = held_bytes + promised;
+  return true;
 }
 
 // A narrow window still slides until the buffer is full. The buffer keeps room for what was

@@ -22,10 +22,12 @@ class WindowPause final : public ReceiveSource::Pause {
   enum class Stage : uint8_t { brief, narrowed, parked };
 
   void narrow(size_t held_bytes);
+  bool narrow_again(size_t held_bytes);
   void park();
 
   int fd_;
   Stage stage_ = Stage::brief;
+  uint8_t repeats_ = 0;
   size_t park_at_bytes_ = 0;
   int old_window_clamp_ = 0;
   int old_buffer_bytes_ = 0;

@@ -1,15 +1,21 @@
 // What needs no NIC. The lab_*.cpp files have the rest.
 
 #include <gtest/gtest.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <sys/ioctl.h>
 
 #include <array>
 #include <sstream>
+#include <thread>
 
 #include "ferrings/probe/nic/test/fixtures.h"
+#include "ferrings/transport/sockets.h"
 #include "ferrings/zcrx/journal.h"
 #include "ferrings/zcrx/preflight.h"
 #include "ferrings/zcrx/refill_ring.h"
 #include "ferrings/zcrx/setup.h"
+#include "ferrings/zcrx/window_pause.h"
 
 namespace ferrings::fixtures {
 namespace {
@@ -145,6 +151,35 @@ TEST(Veth, IsRefusedByTheGateAndBySetUp) {
   ASSERT_FALSE(applied);
   EXPECT_TRUE(applied.error().detail.ends_with("[zcrx.device]"));
   EXPECT_FALSE(std::filesystem::exists(folder));
+}
+
+TEST(WindowPause, ReadsOnForAWhileIfTheKernelHasWidenedTheWindow) {
+  constexpr size_t kMiB = 1 << 20;
+  const auto listener = open_listening_socket(*SocketAddress::resolve("127.0.0.1", 0), {});
+  const auto address = SocketAddress::local_of(listener->get());
+  const Fd peer(socket(AF_INET, SOCK_STREAM, 0));
+  if (!peer) FAIL() << "no socket";
+  const int segment = 1400;
+  setsockopt(peer.get(), IPPROTO_TCP, TCP_MAXSEG, &segment, sizeof segment);
+  ASSERT_EQ(connect(peer.get(), address->get(), address->size()), 0);
+  const Fd paused(accept(listener->get(), nullptr, nullptr));
+  if (!paused) FAIL() << "no connection";
+  const int wide = 400'000;
+  setsockopt(paused.get(), SOL_SOCKET, SO_RCVBUF, &wide, sizeof wide);
+  WindowPause pause(paused.get());
+  ASSERT_TRUE(pause.keeps_reading(kMiB));
+
+  setsockopt(paused.get(), IPPROTO_TCP, TCP_WINDOW_CLAMP, &wide, sizeof wide);
+  const std::string piece(16384, 'x');
+  int unread = 0;
+  for (int turn = 0; turn < 10'000 && unread < 100'000; ++turn) {
+    send(peer.get(), piece.data(), piece.size(), MSG_DONTWAIT);
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    ioctl(paused.get(), FIONREAD, &unread);
+  }
+  ASSERT_GE(unread, 100'000);
+  for (size_t round = 1; round <= 3; ++round) EXPECT_TRUE(pause.keeps_reading(round * 8 * kMiB));
+  EXPECT_FALSE(pause.keeps_reading(32 * kMiB));
 }
 
 }  // namespace

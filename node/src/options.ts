@@ -171,14 +171,8 @@ function checked(option: string, rule: Rule<unknown>, value: unknown): unknown {
   throw invalidOption(message, rightType ? RangeError : TypeError);
 }
 
-export function integerOption(
-  option: string,
-  value: unknown,
-  initial: number,
-  least: number,
-  most: number,
-): number {
-  return checked(option, integer(initial, least, most), value) as number;
+export function integerOption(option: string, value: unknown, least: number, most: number): number {
+  return checked(option, integer(least, least, most), value) as number;
 }
 
 /** Checks every option and fills in the defaults. Unknown keys, and those `ignored`, do nothing. */

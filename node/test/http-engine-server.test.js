@@ -39,6 +39,12 @@ async function runScript(source, env = {}) {
   return (await promisify(execFile)(process.execPath, ['-e', source], options)).stdout.trim();
 }
 
+it("refuses a head limit that is too large, even if it is Node's default", async () => {
+  const source = "require('ferrings').createHttpServer()";
+  const env = { NODE_OPTIONS: `--max-http-header-size=${32 << 20}` };
+  await assert.rejects(runScript(source, env), /maxHeaderSize must be an integer from 1 to/);
+});
+
 onEngine('at close()', (serve) => {
   it('a request that has reached the kernel is answered', async (t) => {
     const server = await serve(t, hello);

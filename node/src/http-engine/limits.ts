@@ -38,7 +38,7 @@ export type LiveName = keyof typeof LIVE_DEFAULTS;
 /** node:http takes any number here, with 0 and Infinity for no limit. */
 export function liveLimit(name: LiveName, given: unknown): number {
   const value = given ?? LIVE_DEFAULTS[name];
-  if (typeof value !== 'number' || !(value >= 0)) return integerOption(name, value, 0, 0, U32);
+  if (typeof value !== 'number' || !(value >= 0)) return integerOption(name, value, 0, U32);
   if (name === 'maxHeadersCount' && value === 0) return U32;
   return Math.min(Math.ceil(value), U32);
 }
@@ -53,16 +53,14 @@ export function fixedLimits(options: HttpEngineOptions): Omit<Limits, LiveName> 
   return {
     maxHeaderSize: integerOption(
       'maxHeaderSize',
-      options.maxHeaderSize || undefined,
-      http.maxHeaderSize,
+      options.maxHeaderSize || http.maxHeaderSize,
       1,
       LARGEST_HEAD,
     ),
-    maxBodySize: integerOption('maxBodySize', options.maxBodySize, most, 0, most),
+    maxBodySize: integerOption('maxBodySize', options.maxBodySize ?? most, 0, most),
     maxPipelinedRequests: integerOption(
       'maxPipelinedRequests',
-      options.maxPipelinedRequests,
-      64,
+      options.maxPipelinedRequests ?? 64,
       1,
       1024,
     ),

@@ -96,7 +96,7 @@ export class HttpEngineServer extends http.Server implements RingServer {
     return this;
   }
 
-  /** Idle connections close now, and the others after their last response. */
+  /** Idle connections close on the next turn, and the others after their last response. */
   override close(callback?: (error?: Error) => void): this {
     super.close(callback); // First, since it can add connections.
     this.#host.commandAll(HttpCommand.CloseWhenIdle);

@@ -9,7 +9,7 @@ const { describe } = require('node:test');
 const { createHttpServer } = require('ferrings');
 const traffic = require('./traffic');
 
-const { until } = traffic;
+const until = (condition) => traffic.until(condition, undefined, 60_000);
 
 const ENGINE = {
   inline: (options, handler) => createHttpServer({ ...options, fallback: false }, handler),

@@ -39,8 +39,8 @@ const block = (ms) => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 
 /** Resolves on `event`, even if 'error' comes first. */
 const eventOf = (emitter, event) => new Promise((resolve) => emitter.once(event, resolve));
 
-async function until(condition, what = condition.toString()) {
-  const deadline = Date.now() + 60_000;
+async function until(condition, what = condition.toString(), patienceMs = 30_000) {
+  const deadline = Date.now() + patienceMs;
   while (!(await condition())) {
     assert.ok(Date.now() < deadline, `still waiting for ${what}`);
     await sleep(5);

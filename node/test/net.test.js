@@ -16,6 +16,7 @@ const { inherits } = require('node:util');
 
 const ringNet = require('ferrings/net');
 const { serve } = require('./support/child');
+const { closedPort, pairOf, record } = require('./support/net');
 const traffic = require('./support/traffic');
 
 const { HOST, MiB, block, echo, eventOf, ignore, listen, pattern, until } = traffic;
@@ -27,28 +28,6 @@ const hasIpv6 = Object.values(os.networkInterfaces())
   .some(({ address }) => address === '::1');
 const needsIpv6 = { skip: !hasIpv6 && 'loopback has no IPv6 address' };
 const fields = (object, names) => Object.fromEntries(names.map((name) => [name, object[name]]));
-
-async function closedPort(t) {
-  const server = nodeNet.createServer();
-  const port = await listen(t, server);
-  await once(server.close(), 'close');
-  return port;
-}
-
-function record(emitter, names) {
-  const seen = [];
-  for (const name of names) emitter.on(name, () => seen.push(name));
-  return seen;
-}
-
-/** A connected client, and the server's side of it. */
-async function pairOf(net, t, serverOptions = {}, clientOptions = {}) {
-  const server = net.createServer(serverOptions);
-  const client = net.connect({ host: HOST, port: await listen(t, server), ...clientOptions });
-  t.after(() => client.destroy());
-  const [[socket]] = await Promise.all([once(server, 'connection'), once(client, 'connect')]);
-  return { server, client, socket };
-}
 
 function serverTests(net) {
   test('listens asynchronously, on :: by default', needsIpv6, async (t) => {
@@ -508,53 +487,3 @@ for (const [name, net] of [
 ]) {
   describe(name, () => [serverTests, socketTests, connectTests].forEach((tests) => tests(net)));
 }
-
-// node:net does not survive a reconnect with a write pending.
-test('connects again straight after destroy(), with a write under way', async (t) => {
-  const received = [];
-  const server = nodeNet.createServer(async (peer) => received.push(await text(peer)));
-  const port = await listen(t, server);
-  const socket = ringNet.connect(port, HOST);
-  const events = record(socket, ['close']);
-  await once(socket, 'connect');
-  socket.write('first', () => events.push('callback'));
-  socket.destroy().connect(port, HOST, () => socket.end('second'));
-  await until(() => received.length === 2 && events.length === 3);
-  assert.deepEqual(received.sort(), ['first', 'second']);
-  assert.deepEqual(events, ['callback', 'close', 'close']);
-});
-
-test('a file that was queued before destroy() does not reach the next peer', async (t) => {
-  const received = [];
-  const server = nodeNet.createServer(async (peer) => received.push(await text(peer)));
-  const port = await listen(t, server);
-  const socket = ringNet.connect(port, HOST);
-  await once(socket, 'connect');
-  const refused = assert.rejects(socket.sendFile(__filename), { code: 'ERR_SOCKET_CLOSED' });
-  socket.write('old');
-  socket.destroy().connect(port, HOST).end('new');
-  await Promise.all([refused, until(() => received.length === 2)]);
-  assert.deepEqual(received.sort(), ['', 'new']);
-});
-
-test('a write to a refused connection does not reach the next one', async (t) => {
-  const server = nodeNet.createServer();
-  const port = await listen(t, server);
-  const socket = ringNet.connect(await closedPort(t), HOST);
-  const first = new Promise((resolve) => socket.write('first', resolve));
-  socket.once('error', () => socket.connect(port, HOST).end('second'));
-  assert.equal(await text((await once(server, 'connection'))[0]), 'second');
-  assert.equal((await first).code, 'ERR_SOCKET_CLOSED_BEFORE_CONNECTION');
-});
-
-test('ferrings/net has every export of node:net, and its clients are on the ring', async (t) => {
-  assert.deepEqual(
-    Object.keys(nodeNet).filter((name) => !(name in ringNet)),
-    [],
-  );
-  const { client, socket, server } = await pairOf(ringNet, t, { ioThread: true });
-  assert.ok(!(client instanceof nodeNet.Socket) && !(socket instanceof nodeNet.Socket));
-  assert.equal(socket.constructor, client.constructor);
-  assert.equal(await text(echo(socket) && client.end('threaded')), 'threaded');
-  await until(() => server.info().closedConnections === 1);
-});

@@ -25,12 +25,13 @@ function judgesThisHost(words: string[]): boolean {
 }
 
 function handOver(binary: string, words: string[]): void {
+  // The binary may have a NIC's settings to restore, so it decides when to end.
+  // Before it starts, or a signal could end this process and leave it running.
+  for (const signal of FORWARDED_SIGNALS) process.on(signal, () => child.kill(signal));
   const child = spawn(binary, words, {
     stdio: 'inherit',
     env: { ...process.env, FERRINGS_NODE: process.execPath },
   });
-  // The binary may have a NIC's settings to restore, so it decides when to end.
-  for (const signal of FORWARDED_SIGNALS) process.on(signal, () => child.kill(signal));
   child.on('error', (error) => {
     process.stderr.write(`ferrings: ${error.message}\n`);
     process.exitCode = 1;

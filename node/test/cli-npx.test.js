@@ -85,17 +85,33 @@ test('a host whose addon cannot load is not ready, though the other commands wor
   assert.match(npx(['explain', 'package.native-load'], options).stdout, /FERRINGS_NATIVE_DIR/);
 });
 
-test('a signal reaches the binary, and the bin waits for it to finish', async () => {
-  const folder = nativeFolder(
-    'patient',
-    `#!/bin/sh
-     [ "$1" = --version ] && exit
-     trap 'exit 7' TERM; echo started
-     for _ in $(seq 600); do sleep 0.05; done`,
-  );
-  const env = { ...process.env, FERRINGS_NATIVE_DIR: folder };
-  const child = spawn(process.execPath, [bin, 'peer'], { env });
-  await once(child.stdout, 'data');
-  child.kill('SIGTERM');
-  assert.deepEqual(await once(child, 'exit'), [7, null]);
-});
+const patientFolder = nativeFolder(
+  'patient',
+  `#!/bin/sh
+   [ "$1" = --version ] && exit
+   trap 'exit 7' INT TERM HUP QUIT; echo started
+   for _ in $(seq 600); do sleep 0.05; done`,
+);
+
+// Holds the bin inside spawn() until its input ends, as a busy machine may by chance.
+const stallInSpawn = cli.save(
+  `const childProcess = require('node:child_process');
+   const { spawn } = childProcess;
+   childProcess.spawn = (...words) => {
+     const child = spawn(...words);
+     require('node:fs').readFileSync(0);
+     return child;
+   };`,
+  'stall-in-spawn.js',
+);
+
+for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP', 'SIGQUIT']) {
+  test(`${signal} reaches a binary that has only just started, and the bin waits for it`, async () => {
+    const env = { ...process.env, FERRINGS_NATIVE_DIR: patientFolder };
+    const child = spawn(process.execPath, ['--require', stallInSpawn, bin, 'peer'], { env });
+    await once(child.stdout, 'data');
+    child.kill(signal);
+    child.stdin.end();
+    assert.deepEqual(await once(child, 'exit'), [7, null]);
+  });
+}

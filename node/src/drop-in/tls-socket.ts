@@ -5,6 +5,7 @@ import type tls from 'node:tls';
 import { giveSendFile } from '../files/send-to-socket';
 import { ChannelStream } from '../socket/channel-stream';
 import { tlsFlushers } from '../socket/native-layer';
+import { keepBodiesForReaders } from '../socket/request-bodies';
 
 /** node:tls runs over a JavaScript stream through a wrapper, and over a net.Socket directly. */
 interface Wrapper extends net.Socket {
@@ -97,5 +98,6 @@ export function completeTlsSockets(server: tls.Server): void {
   server.prependListener('secureConnection', flushAtTheEnd);
   server.prependListener('secureConnection', (secure) => (secure.push = pushAfterWrites));
   server.prependListener('secureConnection', giveSendFile);
+  server.prependListener('secureConnection', keepBodiesForReaders);
   server.prependListener('tlsClientError', (_error, secure) => exposeTransport(secure));
 }

@@ -232,7 +232,7 @@ export class HttpConnection implements ChannelOwner {
   #closeAfterBody(request: EngineRequest): void {
     this.#closesAfterBody = true;
     this.output.channel.end();
-    setImmediate(() => request._consuming || this.close());
+    setImmediate(() => request.isBeingRead || this.close());
   }
 
   /** A loop, since each response that was only waiting for its turn comes back here. */

@@ -2,6 +2,7 @@ import { type IncomingHttpHeaders, IncomingMessage } from 'node:http';
 import { Readable } from 'node:stream';
 
 import { withCode } from '../errors';
+import { hasReader } from '../socket/request-bodies';
 import { makeAssignable } from './assignable';
 import type { HttpConnection } from './connection';
 import { METHODS, RequestFlag } from './protocol';
@@ -196,6 +197,11 @@ export class EngineRequest {
     return this.#stream !== undefined;
   }
 
+  /** @internal A stream that has enough waiting does not call _read(). */
+  get isBeingRead(): boolean {
+    return this._consuming || (this.becameStream && hasReader(this));
+  }
+
   /** @internal */
   receiveBody(chunk: Buffer): void {
     if (this._dumped || this.destroyed) return;
@@ -217,7 +223,7 @@ export class EngineRequest {
 
   /** @internal The response is over: a body that nobody has begun to read is dropped. */
   discardUnread(): void {
-    if (this._consuming || this._dumped) return;
+    if (this.isBeingRead || this._dumped) return;
     this._dumped = true;
     if (!this.becameStream) return;
     this.removeAllListeners('data');

@@ -10,6 +10,7 @@ import type { SendFileOptions } from '../files/file-range';
 import { abandonFiles, aheadOfFiles, sendFile } from '../files/send-to-socket';
 import { LateEnd } from './late-end';
 import { feedsNativeLayer, tlsFlushers } from './native-layer';
+import { keepBodiesForReaders } from './request-bodies';
 
 type Callback = (error?: Error | null) => void;
 type Chunk = string | Uint8Array;
@@ -412,3 +413,5 @@ export abstract class ChannelStream extends Duplex {
     }
   }
 }
+
+keepBodiesForReaders(ChannelStream.prototype);

@@ -221,19 +221,29 @@ void Connection::watch_activity() {
     if (buffered_bytes() > 0 || paused_ || reading_ == Reading::starved) last_activity_ = now;
     if (now - last_activity_ < limit) {
       idle_reprieves_ = 0;
+      may_time_out_ = false;
+      next = std::min(next, last_activity_ + limit);
     } else if (idle_reprieves_ < kMostReprieves && input_may_wait()) {
       ++idle_reprieves_;
       set_timer(now + kReprieve);
       return;
-    } else {
+    } else if (may_time_out_ || handler_->on_idle(*this)) {
       ++group_.counters().idle_timeouts;
       reason_ = {CloseReason::Cause::idle};
       close();
       return;
+    } else {
+      idle_reprieves_ = 0;
+      next = std::min(next, now + limit);
     }
-    next = std::min(next, last_activity_ + limit);
   }
   if (next != TimePoint::max()) set_timer(next);
+}
+
+void Connection::agree_to_time_out() {
+  if (phase_ != Phase::open) return;
+  may_time_out_ = true;
+  set_timer(loop().now());
 }
 
 void Connection::on_timer() {

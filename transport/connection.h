@@ -55,6 +55,8 @@ class Connection final : public Handle, private ReceiveSource::Sink {
   void reset();
   // Closes now, sending nothing more, and reports `reason`.
   void fail(CloseReason reason);
+  // A late yes to on_idle. It is void if the connection is no longer idle.
+  void agree_to_time_out();
 
   [[nodiscard]] bool paused() const { return paused_; }
   // Whether on_open is still to come.
@@ -158,6 +160,7 @@ class Connection final : public Handle, private ReceiveSource::Sink {
   Writing writing_ = Writing::open;
   uint8_t idle_reprieves_ = 0;
   bool paused_;
+  bool may_time_out_ = false;
   bool draining_ = false;  // Whether a closing connection reads again.
   bool end_reported_ = false;
   bool lingers_ = true;

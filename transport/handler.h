@@ -43,6 +43,9 @@ class Handler {
   virtual void on_drain(Connection& /*connection*/) {}
   // After end(): everything was sent, and so was the FIN.
   virtual void on_shutdown(Connection& /*connection*/) {}
+  // The idle timeout has passed. Returns whether to close. A handler that cannot tell yet says no,
+  // and may call agree_to_time_out() later; otherwise it is asked again after another timeout.
+  virtual bool on_idle(Connection& /*connection*/) { return true; }
   // Exactly once, and last. The kernel no longer uses any borrowed bytes. An outbound connection
   // that never opened gets only this.
   virtual void on_close(Connection& /*connection*/, CloseReason /*reason*/) {}

@@ -90,6 +90,10 @@ void Bridge::apply(const Message& command, Bytes payload) {
     case Command::reset:
       connection.reset();
       break;
+    case Command::answer_idle:
+      channel.asked_idle = false;
+      if (command.a != 0 && channel.still_idle) connection.agree_to_time_out();
+      break;
     case Command::http:
       apply_http_command(channel, command, payload);
       break;

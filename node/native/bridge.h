@@ -28,6 +28,8 @@ class Bridge {
     bool refused = false;    // A write came too late, so it must never be reported as sent.
     bool paused = false;     // By the program.
     bool throttled = false;  // By a full event queue.
+    bool asked_idle = false;
+    bool still_idle = false;  // No data has followed that question.
   };
 
   // Outlives the loop, whose last connections close through it. Call detach() before the loop ends.

@@ -26,6 +26,7 @@ enum class Event : uint8_t {
   end,           //
   sent,          // Everything written before the `watch` command has gone to the kernel.
   shutdown,      //
+  idle,          // May it time out? It is not asked again before the `answer_idle` command.
   closed,        // a: CloseReason::Cause, b: errno.
   accept_error,  // No channel. a: endpoint, b: errno.
 
@@ -54,6 +55,7 @@ enum class Command : uint8_t {
   close,
   destroy,
   reset,
+  answer_idle,  // a: whether it may.
   release,
   http,  // The second byte of the type says which; see http_handler.cpp.
 };

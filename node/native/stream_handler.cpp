@@ -51,6 +51,7 @@ void StreamHandler::on_data(Connection& connection, Bytes bytes) {
     ++counters.recv_copy_events;
     counters.recv_copy_bytes += bytes.size();
   }
+  bridge_.channel(channel).still_idle = false;
   bridge_.sink().emit_payload(Event::data, channel, bytes);
   if (queue_full()) bridge_.throttle(channel);
 }
@@ -65,6 +66,16 @@ void StreamHandler::on_drain(Connection& connection) {
 
 void StreamHandler::on_shutdown(Connection& connection) {
   bridge_.sink().emit(Event::shutdown, Bridge::channel_of(connection));
+}
+
+// Only JavaScript knows whether the program has paused its stream, or has bytes left to read.
+bool StreamHandler::on_idle(Connection& connection) {
+  const uint32_t index = Bridge::channel_of(connection);
+  if (Bridge::Channel& channel = bridge_.channel(index); !channel.asked_idle) {
+    channel.asked_idle = channel.still_idle = true;
+    bridge_.sink().emit(Event::idle, index);
+  }
+  return false;
 }
 
 void StreamHandler::on_close(Connection& connection, CloseReason reason) {

@@ -19,6 +19,7 @@ class StreamHandler : public Handler {
   void on_end(Connection& connection) override;
   void on_drain(Connection& connection) override;
   void on_shutdown(Connection& connection) override;
+  bool on_idle(Connection& connection) override;
   void on_close(Connection& connection, CloseReason reason) override;
   void on_accept_error(int error) override;
   MemoryLender* lender() override { return bulk_receive_ ? bridge_.sink().lender() : nullptr; }

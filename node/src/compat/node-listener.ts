@@ -8,6 +8,7 @@ import { NodeTraffic } from '../fallback';
 import type { Settings } from '../options';
 import { type Activity, type ServerInfo, serverInfo } from '../server-info';
 import { LONGEST_TIMER_MS } from '../socket/arguments';
+import { readerIsBusy, watchReads } from '../socket/busy-reader';
 import { hostNotFound } from './listen';
 
 const LOOKUP_TIMEOUT_MS = 30_000;
@@ -78,9 +79,10 @@ export class NodeListener {
 
   #closeWhenIdle(socket: net.Socket): void {
     const ms = Math.min(this.settings.idleTimeoutMs, LONGEST_TIMER_MS);
+    watchReads(socket);
     socket.setTimeout(ms).on('timeout', () => {
       if (socket.timeout !== ms) return; // The program has set a timeout of its own.
-      if (socket.writableLength > 0 || socket.isPaused()) {
+      if (socket.writableLength > 0 || readerIsBusy(socket)) {
         socket.setTimeout(ms);
         return;
       }

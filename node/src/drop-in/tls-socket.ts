@@ -3,6 +3,7 @@ import { Duplex } from 'node:stream';
 import type tls from 'node:tls';
 
 import { giveSendFile } from '../files/send-to-socket';
+import { watchReads } from '../socket/busy-reader';
 import { ChannelStream } from '../socket/channel-stream';
 import { tlsFlushers } from '../socket/native-layer';
 import { keepBodiesForReaders } from '../socket/request-bodies';
@@ -99,5 +100,6 @@ export function completeTlsSockets(server: tls.Server): void {
   server.prependListener('secureConnection', (secure) => (secure.push = pushAfterWrites));
   server.prependListener('secureConnection', giveSendFile);
   server.prependListener('secureConnection', keepBodiesForReaders);
+  server.prependListener('secureConnection', (secure) => watchReads(secure, transportOf(secure)));
   server.prependListener('tlsClientError', (_error, secure) => exposeTransport(secure));
 }

@@ -27,6 +27,8 @@ export interface ChannelOwner {
   /** What was written before the last watch() has gone to the kernel. */
   onChannelSent?(): void;
   onChannelShutdown?(): void;
+  /** Whether idleTimeoutMs must spare the connection for now. */
+  hasBusyReader?(): boolean;
   /** The last call. Lent Buffers are free again. */
   onChannelClosed?(error: SystemError | undefined): void;
   /** One of the HTTP engine's events. Its payload, if it has one, is that part of `slab`. */
@@ -280,6 +282,9 @@ export class Channel extends AsyncResource {
         this.unconfirmedBytes = 0;
         this.#updateHold();
         this.owner.onChannelShutdown?.();
+        break;
+      case Event.Idle:
+        this.engine.command(Command.AnswerIdle, this.index, Number(!this.owner.hasBusyReader?.()));
         break;
       case Event.Closed:
         if (this.closing && b === 0 && (a as CloseCause) === CloseCause.Requested)

@@ -11,6 +11,7 @@ export const enum Event {
   End,
   Sent,
   Shutdown,
+  Idle,
   Closed,
   AcceptError,
   HttpRequest,
@@ -33,6 +34,7 @@ export const enum Command {
   Close,
   Destroy,
   Reset,
+  AnswerIdle,
   Release,
   Http,
 }

@@ -11,6 +11,7 @@ import { systemError, withCode } from '../errors';
 import { giveSendFile } from '../files/send-to-socket';
 import { checkBlockList, checkInteger, checkType, rejectObjectMode, toDuration } from './arguments';
 import { BufferReader } from './buffer-reader';
+import { noteRead, readerIsBusy } from './busy-reader';
 import { ChannelStream, socketClosed } from './channel-stream';
 import { type ConnectOptions, Dialer } from './dialer';
 import { InactivityTimer } from './inactivity-timer';
@@ -338,6 +339,11 @@ export class Socket extends ChannelStream {
     this.#timer?.restart();
   }
 
+  /** @internal */
+  hasBusyReader(): boolean {
+    return readerIsBusy(this);
+  }
+
   // ---- Reading through `onread` ----
 
   /** @internal */
@@ -376,7 +382,7 @@ export class Socket extends ChannelStream {
   /** @internal */
   override read(size?: number): ReturnType<net.Socket['read']> {
     this.#wakeReader();
-    return super.read(size);
+    return noteRead<unknown>(this, size, super.read(size));
   }
 
   #wakeReader(): void {

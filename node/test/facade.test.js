@@ -204,6 +204,18 @@ function facadeTests({ ioThread = false, backend = 'io_uring' }) {
     await once(server, 'connectionClose');
   });
 
+  test('close() gives a queued file, and what is behind it, time to leave', async (t) => {
+    let sent;
+    const { server, port } = serve(t, {}, (connection) => {
+      connection.write('header');
+      sent = connection.sendFile(__filename, { length: 12 });
+      connection.end('trailer');
+      server.close();
+    });
+    assert.equal(await text(await connect(port)), "header'use strict'trailer");
+    assert.equal(await sent, 12);
+  });
+
   test('applies maxConnections and idleTimeoutMs', async (t) => {
     const { server, port } = serve(t, { maxConnections: 1, idleTimeoutMs: 1000 });
     const [idle] = await withClients(server, 1);

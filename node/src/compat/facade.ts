@@ -22,7 +22,7 @@ const STOP_GRACE_MS = 400;
 /** The grace passes in steps, since such a socket sends nothing while the thread is busy. */
 const GRACE_STEPS = 8;
 
-/** Closes a socket that is not the ring's, giving what it still has to send the stop grace. */
+/** Closes a socket that the ring cannot finish alone, giving what it still has to send the stop grace. */
 export function closeWithGrace(socket: net.Socket): void {
   socket.destroySoon();
   let steps = GRACE_STEPS;

@@ -3,6 +3,7 @@ import type net from 'node:net';
 import type { Channel } from '../engine/channel';
 import { Endpoint } from '../engine/endpoint';
 import { show } from '../errors';
+import { holdsFile } from '../files/send-to-socket';
 import type { Settings } from '../options';
 import type { Activity } from '../server-info';
 import type { AcceptedOptions } from '../socket/socket';
@@ -132,12 +133,13 @@ export class IoUringTcpTransportServer extends TransportServer<IoUringTcpConnect
   /** @internal */
   protected shutDown(listener: Endpoint | NodeListener): (() => void)[] {
     const connections = this.connections();
-    if (listener instanceof Endpoint) {
+    const onRing = listener instanceof Endpoint;
+    if (onRing && !connections.some(holdsFile)) {
       for (const connection of connections) connection.destroyGracefully();
       listener.stop();
     } else {
       for (const connection of connections) {
-        if (connection.writableLength === 0) connection.destroy();
+        if (!onRing && connection.writableLength === 0) connection.destroy();
         else closeWithGrace(connection);
       }
       listener.close();

@@ -34,7 +34,7 @@ interface QueuedFile {
 type Settle = () => void;
 
 type Stream = Duplex & {
-  writableBuffer?: unknown[];
+  writableBuffer?: Piece[];
   resetAndDestroy?(): void;
   spliceFile?: FileSink['splice'];
 };
@@ -210,6 +210,12 @@ export function abandonFiles(stream: Duplex): void {
 export function giveSendFile<T extends Duplex>(socket: T): T & SendsFiles {
   const property = { value: sendFile, writable: true, configurable: true };
   return Object.defineProperty(socket, 'sendFile', property) as T & SendsFiles;
+}
+
+/** Whether a file has yet to leave the stream, so that only the stream itself can finish its writes. */
+export function holdsFile(stream: Stream): boolean {
+  const sender = senders.get(stream);
+  return sender !== undefined && (sender.busy || (stream.writableBuffer ?? []).some(fileOf));
 }
 
 /** Those of a stream's queued writes that can be sent out of turn without overtaking a file. */

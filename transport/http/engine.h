@@ -55,6 +55,7 @@ class Application {
   // Session::refuse() once the responses before the faulty request are finished.
   virtual void on_fault(Session& session, Fault fault) = 0;
   // The peer has sent its last request, and responses are owed. It may or may not be there still.
+  // If requests were waiting for their turn, it is called again after them.
   virtual void on_last_request(Session& /*session*/) {}
   virtual void on_drain(Session& /*session*/) {}
   virtual void on_inactive(Session& /*session*/) {}

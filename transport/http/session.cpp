@@ -88,6 +88,7 @@ void Session::parse(std::string_view& input) {
 void Session::begin_request(const RequestHead& head) {
   close_at_ = TimePoint::max();
   reprieves_ = 0;
+  peer_end_reported_ = false;
   if (++request_count_ == engine_.settings_.most_requests || !head.keep_alive || one_more_) {
     takes_requests_ = false;
   }
@@ -135,21 +136,32 @@ void Session::settle() {
     reading_paused_ = full;
     full ? connection_.pause() : connection_.resume();
   }
-  if (peer_ended_ && unread_.empty()) settle_peer_end();
+  if (peer_ended_) settle_peer_end();
   if (!takes_requests_ && idle()) close();
   arm_timer();
 }
 
 void Session::settle_peer_end() {
-  if (intake_ != Intake::open || due_route_ != nullptr) return;
-  if (!parser_.between_requests()) {
-    // A held body may lack only its end, which takes no input.
-    if (may_parse()) fail(Fault::truncated);
-  } else if (unanswered_ == 0) {
-    close();
-  } else if (!std::exchange(peer_end_reported_, true)) {
+  if (intake_ == Intake::open && due_route_ == nullptr && unread_.empty()) {
+    if (!parser_.between_requests()) {
+      // A held body may lack only its end, which takes no input.
+      if (may_parse()) fail(Fault::truncated);
+    } else if (unanswered_ == 0) {
+      close();
+    }
+  }
+  if (waits_for_responses() && !std::exchange(peer_end_reported_, true)) {
     engine_.application_.on_last_request(*this);
   }
+}
+
+// Whether nothing more will be parsed until the application has answered.
+bool Session::waits_for_responses() const {
+  if (unanswered_ == 0) return false;
+  if (intake_ != Intake::open) return intake_ == Intake::faulted;
+  if (due_route_ != nullptr) return true;
+  return parser_.between_requests() &&
+         (unread_.empty() || unanswered_ >= engine_.settings_.most_pipelined);
 }
 
 // Whatever held parsing back may have gone. The application is not called from its own calls.

@@ -70,6 +70,7 @@ class Session final : public Handle, private Handler {
 
   [[nodiscard]] bool may_parse() const;
   [[nodiscard]] bool idle() const;
+  [[nodiscard]] bool waits_for_responses() const;
   [[nodiscard]] bool is_due_to_close() const { return close_at_ != TimePoint::max() && idle(); }
   void parse(std::string_view& input);
   void begin_request(const RequestHead& head);

@@ -33,6 +33,7 @@ export class HttpConnection implements ChannelOwner {
   /** An upgrade or a refusal, which waits for the responses before it. */
   #finale: (() => void) | undefined;
   #bodyHeld = false;
+  #peerEnded = false; // After the newest request that we have been given.
   #peerLeft = false;
   #closesAfterBody = false;
   /** The socket's timeout was set for a request that has been answered. */
@@ -100,6 +101,7 @@ export class HttpConnection implements ChannelOwner {
 
   #onRequest(request: EngineRequest, flags: number): void {
     if (this.#timeoutIsStale) this.#restoreTimeout();
+    this.#peerEnded = this.#peerLeft = false;
     if (flags & RequestFlag.Upgrade && this.#takesUpgrade(request)) return;
     const response = new EngineResponse(this, request, flags);
     if (this.current === undefined) this.current = response;
@@ -267,9 +269,10 @@ export class HttpConnection implements ChannelOwner {
   /** As in node:http, a client's FIN means that it has left, unless the server says otherwise. */
   onChannelEnd(): void {
     if (this.server.httpAllowHalfOpen) return;
+    this.#peerEnded = true;
     // Handlers of requests that came with the FIN get their ticks first.
     setImmediate(() => {
-      this.#peerLeft = true;
+      this.#peerLeft = this.#peerEnded;
       this.#advance();
     });
   }
@@ -310,6 +313,8 @@ export class HttpConnection implements ChannelOwner {
       this.upgraded.destroy();
     } else {
       const { channel } = this.output;
+      // node:http would have given the kernel a response that has ended.
+      if (how === Command.Destroy && this.current?.finished) this.sendWithoutBound();
       // A graceful close waits for as long as the peer does not read.
       if (channel.closing && !this.#closed) channel.engine.command(how, channel.index);
       this.#cutOff = true;

@@ -17,6 +17,8 @@ const PREFIX_BYTES = 2;
 /** What few requests need. */
 interface Extras {
   socket?: unknown;
+  aborter?: AbortController;
+  cutOff?: boolean;
   httpVersion?: string;
   headersDistinct?: NodeJS.Dict<string[]>;
   rawTrailers?: string[];
@@ -148,6 +150,19 @@ export class EngineRequest {
     return this.socket;
   }
 
+  /** Aborts if the exchange is cut off. */
+  get signal(): AbortSignal {
+    const aborter = (this.#more().aborter ??= new AbortController());
+    if (this.#extras?.cutOff) aborter.abort();
+    return aborter.signal;
+  }
+
+  #abortSignal(): void {
+    const extras = this.#more();
+    extras.cutOff = true;
+    extras.aborter?.abort();
+  }
+
   setTimeout(ms: number, listener?: () => void): this {
     if (listener) this.on('timeout', listener);
     this.socket?.setTimeout(ms);
@@ -185,6 +200,7 @@ export class EngineRequest {
       const byProgram = !this.aborted;
       this.aborted = true;
       this.emit('aborted');
+      this.#abortSignal();
       if (byProgram) this.socket?.destroy(error ?? undefined);
     }
     // A stream helper may have detached the socket, so that a response can still be sent.
@@ -232,6 +248,8 @@ export class EngineRequest {
 
   /** @internal The connection has gone. */
   abortExchange(): void {
+    // Its listeners are the program's, and the connection is in the midst of closing.
+    process.nextTick(() => this.#abortSignal());
     if (this.becameStream && this.readableEnded) return;
     this.aborted = true;
     if (this.becameStream) this.destroy(abortError());
@@ -245,6 +263,7 @@ makeAssignable(EngineRequest.prototype, [
   'httpVersionMajor',
   'httpVersionMinor',
   'rawTrailers',
+  'signal',
   'trailers',
   'trailersDistinct',
 ]);

@@ -1,43 +1,24 @@
 # shellcheck shell=bash
 # Sourced by ci/lab: fetches Debian's kernels into a cache, and builds the software NIC for them.
-# apt runs on a state of its own, so the host's sources, lists and kernel stay as they are.
+# shellcheck source=ci/lib/apt.sh
+source ci/lib/apt.sh
 
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/ferrings/lab
 # In the order that they load. A kernel has only some of them as modules.
 guest_modules=(virtio_ring virtio virtio_pci_modern_dev virtio_pci_legacy_dev virtio_pci
   netfs fscache 9pnet 9pnet_virtio 9p veth)
 
-lab_apt() { "$1" -c "$cache/apt/apt.conf" "${@:2}"; }
+lab_apt() { own_apt "$cache/apt" "$@"; }
 
 update_indexes() {
   [[ -z ${indexes_updated:-} ]] || return 0
-  local mirror security apt=$cache/apt
-  local source='deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg]'
-  mirror=$(mirror_of 'bookworm|trixie|oldstable|stable')
+  local mirror security
+  mirror=$(debian_mirror) || return
   security=$(mirror_of '[a-z]+-security')
-  [[ -n $mirror ]] || {
-    echo "this machine's apt sources name no Debian mirror"
-    return 1
-  }
-  mkdir -p "$apt"/{lists/partial,empty} && : >"$apt/status" || return
   {
-    printf "$source %s %s main\n" "$mirror" bookworm "$mirror" trixie "$mirror" trixie-backports
-    [[ -z $security ]] || echo "$source $security bookworm-security main"
-  } >"$apt/sources.list"
-  cat >"$apt/apt.conf" <<EOF
-Dir::Etc::sourcelist "$apt/sources.list";
-Dir::Etc::sourceparts "$apt/empty";
-Dir::State::lists "$apt/lists";
-Dir::State::status "$apt/status";
-Dir::Cache "$apt";
-Dir::Cache::pkgcache "pkgcache.bin";
-Acquire::Languages "none";
-Acquire::Retries "3";
-APT::Sandbox::User "$(id -un)";
-#clear APT::Update::Post-Invoke;
-#clear APT::Update::Post-Invoke-Success;
-EOF
-  lab_apt apt-get update -qq && indexes_updated=true
+    printf 'deb %s %s\n' "$mirror" bookworm "$mirror" trixie "$mirror" trixie-backports
+    [[ -z $security ]] || echo "deb $security bookworm-security"
+  } | update_own_apt "$cache/apt" && indexes_updated=true
 }
 
 # newest_package REGEX

@@ -1,0 +1,70 @@
+'use strict';
+// run.js SUITE MODULE...: fails if a test fails that is no known difference, or if one of those passes.
+
+const { spawn } = require('node:child_process');
+const { once } = require('node:events');
+const fs = require('node:fs');
+const path = require('node:path');
+
+const DIFFERENCES = require('./differences.json');
+
+const [root, ...modules] = process.argv.slice(2);
+const USES_INTERNALS = /--expose[-_]internals|process\.binding\(/;
+const TIMEOUT_MS = 60_000;
+/** Most of the tests wait more than they work. */
+const LANES = { parallel: 4, sequential: 1 };
+
+async function run(file, lane, swappedModule) {
+  const env = { ...process.env, FERRINGS_FALLBACK: '0', TEST_SERIAL_ID: lane };
+  if (swappedModule) {
+    const NODE_OPTIONS = `--require ${JSON.stringify(require.resolve('./swap'))}`;
+    Object.assign(env, { NODE_OPTIONS, SWAPPED_MODULE: swappedModule, NODE_TEST_ROOT: root });
+  }
+  const stdio = ['ignore', 'pipe', 'pipe'];
+  const child = spawn(process.execPath, [file], { cwd: root, env, stdio, detached: true });
+  let output = '';
+  for (const stream of [child.stdout, child.stderr]) stream.on('data', (text) => (output += text));
+  const timer = setTimeout(() => process.kill(-child.pid, 'SIGKILL'), TIMEOUT_MS);
+  const [status] = await once(child, 'close');
+  clearTimeout(timer);
+  return { passed: status === 0, output };
+}
+
+async function outcomeOf(file, lane, name) {
+  if (USES_INTERNALS.test(fs.readFileSync(file, 'utf8'))) return 'use internals';
+  const test = path.basename(file, '.js');
+  const known = DIFFERENCES[test];
+  const { passed, output } = await run(file, lane, name);
+  if (passed && /^1\.\.0 # Skipped/m.test(output)) return 'skip themselves';
+  if (!passed && !(await run(file, lane)).passed) return "fail on Node's own module here";
+  if (passed === Boolean(known)) process.exitCode = 1;
+  if (!passed) console.log(known ? `differs: ${test}: ${known}` : `FAILED: ${test}\n${output}`);
+  else if (known) console.log(`FAILED: ${test} passes, but is listed in differences.json`);
+  return passed ? 'pass' : 'fail';
+}
+
+async function runModule(name) {
+  const counts = { pass: 0, fail: 0 };
+  for (const [kind, lanes] of Object.entries(LANES)) {
+    const folder = path.join(root, 'test', kind);
+    const files = fs
+      .readdirSync(folder)
+      .filter((file) => file.startsWith(`test-${name}-`) && file.endsWith('.js'));
+    const work = async (_, lane) => {
+      while (files.length > 0) {
+        const outcome = await outcomeOf(path.join(folder, files.shift()), lane, name);
+        counts[outcome] = (counts[outcome] ?? 0) + 1;
+      }
+    };
+    await Promise.all(Array.from({ length: lanes }, work));
+  }
+  const { pass, fail, ...others } = counts;
+  if (pass === 0) process.exitCode = 1;
+  const share = ((100 * pass) / (pass + fail)).toFixed(1);
+  const skips = Object.entries(others).map(([why, count]) => `${count} ${why}`);
+  console.log(`${name}: ${pass} of ${pass + fail} pass (${share}%). Skipped: ${skips.join('; ')}`);
+}
+
+(async () => {
+  for (const name of modules) await runModule(name);
+})();

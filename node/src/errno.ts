@@ -10,4 +10,5 @@ export const EIO = -constants.errno.EIO;
 export const EISCONN = -constants.errno.EISCONN;
 export const EISDIR = -constants.errno.EISDIR;
 export const ENOTSUP = -constants.errno.ENOTSUP;
+export const EPIPE = -constants.errno.EPIPE;
 export const ETIMEDOUT = -constants.errno.ETIMEDOUT;

@@ -216,6 +216,26 @@ function facadeTests({ ioThread = false, backend = 'io_uring' }) {
     assert.equal(await sent, 12);
   });
 
+  const onRing = { skip: backend === 'node' && 'node:net neither lingers nor resets' };
+  test('close() with a file queued treats the other connections as usual', onRing, async (t) => {
+    const { server } = serve(t, {});
+    const [stalled, talker, last] = await withClients(server, 3);
+    const [toStalled, toTalker, toLast] = server.connections();
+    toStalled.write(pattern(0, 32 * MiB));
+    toTalker.pause();
+    talker.write(pattern(0, 8 * MiB));
+    await until(() => toTalker.readableLength > 0);
+    toTalker.write(pattern(0, 256 * KiB));
+    const sent = toLast.sendFile(__filename, { length: 12 });
+    server.close();
+    toLast.on('data', () => assert.fail('data after close'));
+    last.write('late');
+    assert.deepEqual([await text(last), await sent], ["'use strict'", 12]);
+    await sleep(1000);
+    assert.equal(await receiveAll(talker), 256 * KiB);
+    assert.equal((await eventOf(stalled.end('x'), 'error')).code, 'ECONNRESET');
+  });
+
   test('applies maxConnections and idleTimeoutMs', async (t) => {
     const { server, port } = serve(t, { maxConnections: 1, idleTimeoutMs: 1000 });
     const [idle] = await withClients(server, 1);

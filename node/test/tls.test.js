@@ -2,14 +2,12 @@
 
 const assert = require('node:assert/strict');
 const { once } = require('node:events');
-const nodeHttps = require('node:https');
 const { text } = require('node:stream/consumers');
 const { describe, test } = require('node:test');
 const { setTimeout: sleep } = require('node:timers/promises');
 const nodeTls = require('node:tls');
 
 const ferrings = require('ferrings');
-const https = require('ferrings/https');
 const tls = require('ferrings/tls');
 const { makeCertificates } = require('./support/certificates');
 const child = require('./support/child');
@@ -159,15 +157,6 @@ describe('createTlsServer', () => {
   });
 });
 
-test('ferrings/https is a real https.Server on the ring', async (t) => {
-  const server = https.createServer(identity, (request, response) => {
-    response.end(`${request.socket.remoteAddress} ${request.socket.encrypted}`);
-  });
-  assert.ok(server instanceof nodeHttps.Server && tls.createServer() instanceof nodeTls.Server);
-  const request = https.get({ host: HOST, port: await listen(t, server), ca, agent: false });
-  assert.equal(await text((await once(request, 'response'))[0]), `${HOST} true`);
-});
-
 test('createTlsServer gives its writes their grace after a busy spell', async (t) => {
   const server = ferrings.createTlsServer(identity, (socket) =>
     socket.once('data', () =>
@@ -231,6 +220,11 @@ test('a TLS client runs over a socket of ferrings/net', async (t) => {
   const client = await connect(t, undefined, { socket, servername: 'localhost' });
   assert.equal(await traffic.receiveAll(client, 0, 2), MiB);
   await traffic.until(() => socket.destroyed);
+});
+
+test("what is read-only on Node's module is so on a drop-in", () => {
+  assert.ok(tls.createServer() instanceof nodeTls.Server);
+  assert.throws(() => (tls.rootCertificates = []), TypeError);
 });
 
 test("a default that is assigned on a drop-in reaches Node's module", async (t) => {

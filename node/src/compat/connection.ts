@@ -28,6 +28,9 @@ export class Membership {
 
 export const membership = Symbol('membership');
 
+const isNeverRead = (connection: IoUringTcpConnection): boolean =>
+  connection.readableFlowing === null && !connection.readableDidRead;
+
 /** Ends a connection whose peer has ended, once the program has had its chance to reply. */
 function endAfterReply(connection: IoUringTcpConnection): void {
   const member = connection[membership];
@@ -55,6 +58,8 @@ function emitWithTwin(
   if (member === undefined) return EventEmitter.prototype.emit.call(this, event, ...list);
   switch (event) {
     case 'data': {
+      // Its server has closed it, and it stays only to finish sending.
+      if (member.roster.members.get(member.id) !== this) return false;
       member.unanswered++;
       const heard = EventEmitter.prototype.emit.call(this, event, list[0]);
       return member.roster.server.emit('data', this, list[0]) || heard;
@@ -71,7 +76,7 @@ function emitWithTwin(
       break;
     case 'finish':
       // Input that nobody will read would keep the connection from ever closing.
-      if (this.readableFlowing === null && !member.roster.allowHalfOpen) this.resume();
+      if (isNeverRead(this) && !member.roster.allowHalfOpen) this.resume();
       break;
     case 'close':
       // A server that closes emits this at once, and the socket would again later.
@@ -141,9 +146,8 @@ export class IoUringTcpConnection extends Socket {
   override onChannelEnd(): void {
     super.onChannelEnd();
     const member = this[membership];
-    if (this.readableFlowing !== null || this.readableLength === 0 || member.roster.allowHalfOpen)
-      return;
-    member.grace = setTimeout(() => this.readableFlowing === null && this.resume(), REPLY_GRACE_MS);
+    if (!isNeverRead(this) || this.readableLength === 0 || member.roster.allowHalfOpen) return;
+    member.grace = setTimeout(() => isNeverRead(this) && this.resume(), REPLY_GRACE_MS);
   }
 
   static {

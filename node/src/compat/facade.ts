@@ -18,19 +18,6 @@ import {
 import { listenNow } from './listen';
 import { NodeListener } from './node-listener';
 
-const STOP_GRACE_MS = 400;
-/** The grace passes in steps, since such a socket sends nothing while the thread is busy. */
-const GRACE_STEPS = 8;
-
-/** Closes a socket that the ring cannot finish alone, giving what it still has to send the stop grace. */
-export function closeWithGrace(socket: net.Socket): void {
-  socket.destroySoon();
-  let steps = GRACE_STEPS;
-  const step = (): unknown => (--steps > 0 ? timer.refresh() : socket.destroy());
-  const timer = setTimeout(step, STOP_GRACE_MS / GRACE_STEPS).unref();
-  socket.once('finish', () => clearTimeout(timer));
-}
-
 /** The lifecycle that the TCP and TLS facades share. Unlike Node's, it is synchronous. */
 export abstract class TransportServer<Connection> extends EventEmitter {
   /** Why the server runs on node:net. Undefined while it does not. */

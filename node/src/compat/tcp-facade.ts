@@ -9,9 +9,10 @@ import type { Activity } from '../server-info';
 import type { AcceptedOptions } from '../socket/socket';
 import { checkListener, checkPlainObject, checkSendList, type TransportOptions } from './arguments';
 import { IoUringTcpConnection, Membership, membership, type Roster } from './connection';
-import { closeWithGrace, TransportServer } from './facade';
+import { TransportServer } from './facade';
 import { LARGEST_ID, MOST_WAITING_BYTES, nextFreeId } from './limits';
 import type { NodeListener } from './node-listener';
+import { closeWithGrace } from './stop-grace';
 
 /** Names its target by exactly one of `connection` and `connectionId`. */
 export interface ConnectionSend {
@@ -133,15 +134,11 @@ export class IoUringTcpTransportServer extends TransportServer<IoUringTcpConnect
   /** @internal */
   protected shutDown(listener: Endpoint | NodeListener): (() => void)[] {
     const connections = this.connections();
-    const onRing = listener instanceof Endpoint;
-    if (onRing && !connections.some(holdsFile)) {
+    if (listener instanceof Endpoint && !connections.some(holdsFile)) {
       for (const connection of connections) connection.destroyGracefully();
       listener.stop();
     } else {
-      for (const connection of connections) {
-        if (!onRing && connection.writableLength === 0) connection.destroy();
-        else closeWithGrace(connection);
-      }
+      closeWithGrace(connections);
       listener.close();
     }
     return connections.map((connection) => () => connection.emit('close', false));

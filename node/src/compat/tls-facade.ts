@@ -1,15 +1,17 @@
 import type net from 'node:net';
 import tls from 'node:tls';
 
-import { completeTlsSockets, transportOf } from '../drop-in/tls-socket';
+import { completeTlsSockets } from '../drop-in/tls-socket';
+import { transportOf } from '../drop-in/tls-wrapper';
 import type { Channel } from '../engine/channel';
 import type { Endpoint } from '../engine/endpoint';
 import { OPTION_NAMES, type Settings } from '../options';
 import { LONGEST_TIMER_MS } from '../socket/arguments';
 import { type AcceptedOptions, Socket } from '../socket/socket';
 import { checkListener, checkPlainObject, type TransportOptions } from './arguments';
-import { closeWithGrace, TransportServer } from './facade';
+import { TransportServer } from './facade';
 import type { NodeListener } from './node-listener';
+import { closeWithGrace } from './stop-grace';
 
 /** TCP options may stand at the top level, under `tcp` or under `transport`; the later wins. */
 export interface TlsTransportOptions extends tls.TlsOptions, TransportOptions {
@@ -101,7 +103,7 @@ export class IoUringTlsTransportServer extends TransportServer<tls.TLSSocket> {
   protected shutDown(listener: Endpoint | NodeListener): (() => void)[] {
     listener.close();
     for (const socket of this.#handshaking) socket.destroy();
-    for (const socket of this.#secure) closeWithGrace(socket);
+    closeWithGrace(this.connections());
     this.#secure.clear();
     return [];
   }

@@ -6,11 +6,13 @@
 export function passOn(exported: object, original: object, replaces: string[]): void {
   for (const name of Object.keys(original)) {
     if (replaces.includes(name)) continue;
+    const property = Object.getOwnPropertyDescriptor(original, name) ?? {};
+    const assignable = property.writable ?? property.set !== undefined;
     Object.defineProperty(exported, name, {
       enumerable: true,
       configurable: true,
       get: () => Reflect.get(original, name) as unknown,
-      set: (value) => Reflect.set(original, name, value),
+      set: assignable ? (value) => Reflect.set(original, name, value) : undefined,
     });
   }
 }

@@ -200,8 +200,9 @@ export class Channel extends AsyncResource {
     this.#send(Command.End);
   }
 
+  /** May be called again, since a graceful close waits for as long as the peer does not read. */
   close(how: Command.Close | Command.Destroy | Command.Reset): void {
-    this.#send(how);
+    if (!this.#is(Is.Closed)) this.engine.command(how, this.index);
     this.closing = true;
     this.#updateHold();
   }

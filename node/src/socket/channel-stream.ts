@@ -357,6 +357,18 @@ export abstract class ChannelStream extends Duplex {
     return this.destroy();
   }
 
+  /** @internal Destroys the stream, and leaves the ring to send what was written. */
+  destroyGracefully(): void {
+    while (this.writableCorked > 0) this.uncork();
+    this.destroyBy(Command.Close);
+  }
+
+  /** @internal Resets the connection, even if a graceful close is under way. */
+  cutOff(): void {
+    if (this.destroyed) this.ringChannel?.close(Command.Reset);
+    else this.destroyBy(Command.Reset);
+  }
+
   override _destroy(error: Error | null, callback: Callback): void {
     const channel = this.ringChannel;
     this.#ending?.lateEnd?.cancel();

@@ -410,12 +410,6 @@ export class Socket extends ChannelStream {
     return this.destroyBy(Command.Reset);
   }
 
-  /** @internal Destroys the stream, and leaves the ring to send what was written. */
-  destroyGracefully(): void {
-    while (this.writableCorked > 0) this.uncork();
-    this.destroyBy(Command.Close);
-  }
-
   override _destroy(error: Error | null, callback: (error?: Error | null) => void): void {
     this.connecting = false;
     this.#client?.dialer?.cancel();

@@ -69,6 +69,7 @@ void HttpHandler::on_open(Connection& connection) {
 }
 
 void HttpHandler::emit(Event type, const http::Session& session, std::string_view payload) {
+  bridge_.channel(channel_of(session)).still_idle = false;
   bridge_.sink().emit_payload(type, channel_of(session), http::bytes_of(payload));
   if (queue_full()) bridge_.throttle(channel_of(session));
 }
@@ -106,6 +107,10 @@ void HttpHandler::on_drain(http::Session& session) {
 void HttpHandler::on_inactive(http::Session& session) {
   bridge_.sink().emit(Event::http_inactive, channel_of(session), 0,
                       static_cast<uint32_t>(session.connection().buffered_bytes()));
+}
+
+bool HttpHandler::on_idle(http::Session& session) {
+  return StreamHandler::on_idle(session.connection());
 }
 
 void HttpHandler::on_close(http::Session& session, CloseReason reason) {

@@ -17,6 +17,7 @@ class HttpHandler final : public StreamHandler, private http::Application {
   void on_open(Connection& connection) override;
   using StreamHandler::on_close;
   using StreamHandler::on_drain;
+  using StreamHandler::on_idle;
 
  private:
   void on_request(http::Session& session, const http::RequestHead& head) override;
@@ -26,6 +27,7 @@ class HttpHandler final : public StreamHandler, private http::Application {
   void on_last_request(http::Session& session) override;
   void on_drain(http::Session& session) override;
   void on_inactive(http::Session& session) override;
+  bool on_idle(http::Session& session) override;
   void on_close(http::Session& session, CloseReason reason) override;
 
   void emit(Event type, const http::Session& session, std::string_view payload);

@@ -387,6 +387,16 @@ onEngine('responses', (serve) => {
 });
 
 onEngineAndNode('what outlasts a handler', (serve) => {
+  it('has room for each event of a stream whose client keeps up', async (t) => {
+    const server = await serve(t, () => {}, { highWaterMark: 16_384 });
+    const client = new RawClient(server).send(get('/'));
+    const [, res] = await once(server, 'request');
+    for (let count = 0; count < 40; count++) {
+      assert.equal(res.write(`${'x'.repeat(1000)}event ${count}.`), true);
+      await client.until(`event ${count}.`);
+    }
+  });
+
   it('sends all that was written before socket.end()', async (t) => {
     const piece = 'a'.repeat(1 << 20);
     const server = await serve(t, (req, res) => {

@@ -141,6 +141,13 @@ onEngineAndNode('a server', (serve) => {
     assert.match(await exchange(server, get('/')), /Keep-Alive: timeout=0\r\n.*hello$/s);
   });
 
+  it('closes a connection whose answered upload is left unread', async (t) => {
+    const refuse = (req, res) => req.once('data', () => res.writeHead(413).end(void req.pause()));
+    const server = await serve(t, refuse, { keepAliveTimeout: 10, keepAliveTimeoutBuffer: 0 });
+    const client = new RawClient(server).send(head('POST', '/', 'Content-Length: 1000000'));
+    assert.deepEqual(statuses(await client.send('x'.repeat(1_000_000)).toEnd()), [413]);
+  });
+
   it('tells a listener of inactivity, and closes the connection if there is none', async (t) => {
     const server = await serve(t, (req, res) => {
       if (req.url === '/heard') res.setTimeout(10, () => res.end('timed out'));

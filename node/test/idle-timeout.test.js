@@ -10,7 +10,8 @@ const { describe, test } = require('node:test');
 const { setTimeout: sleep } = require('node:timers/promises');
 const tls = require('node:tls');
 
-const { createTcpServer, createTlsServer, UringTcpServer } = require('ferrings');
+const { createHttpServer, createTcpServer, createTlsServer, UringTcpServer } = require('ferrings');
+const http = require('ferrings/http');
 const { makeCertificates } = require('./support/certificates');
 const {
   HOST,
@@ -18,6 +19,7 @@ const {
   connect,
   eventOf,
   ignore,
+  listen,
   until,
   withEnvironment,
 } = require('./support/traffic');
@@ -46,6 +48,13 @@ const SLOW_READERS = {
     };
     await pipeline(socket, new Writable({ highWaterMark: 1, write }));
     return all;
+  },
+  async 'a reader that polls'(socket, sendRest) {
+    await until(() => socket.readableLength === 3 || socket.read(0));
+    const first = socket.read(1);
+    sendRest();
+    await outlastTimeout();
+    return first + (await text(socket));
   },
   async 'a slow iteration'(socket, sendRest) {
     let all = '';
@@ -97,6 +106,36 @@ function idleTests(secure, { ioThread = false, backend = 'io_uring' }) {
   }
 }
 
+function httpTests(createServer, ioThread) {
+  /** A client that has sent "one" of a body, and the server, whose handler is `read`. */
+  async function start(t, read) {
+    let handler;
+    const reading = new Promise((resolve) => {
+      handler = (request) => resolve(read(request.on('error', ignore), () => client.write('two')));
+    });
+    const server = createServer({ idleTimeoutMs, ioThread }, handler);
+    const client = await connect(await listen(t, server));
+    t.after(() => client.destroy());
+    client.on('error', ignore).resume();
+    client.write('POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 6\r\n\r\none');
+    return { server, client, reading };
+  }
+
+  for (const [name, read] of Object.entries(SLOW_READERS)) {
+    test(`spares ${name}`, async (t) => {
+      const { server, reading } = await start(t, read);
+      assert.equal(await reading, 'onetwo');
+      assert.equal(server.info().idleTimeouts, 0);
+    });
+  }
+
+  test('closes under an iteration that waits', async (t) => {
+    const { server, client } = await start(t, WAITING_READERS['an iteration that waits']);
+    await eventOf(client, 'close');
+    assert.equal(server.info().idleTimeouts, 1);
+  });
+}
+
 describe('idleTimeoutMs', { concurrency: true, timeout: 120_000 }, () => {
   for (const secure of [false, true]) {
     for (const mode of [{}, { ioThread: true }, { backend: 'node' }]) {
@@ -104,6 +143,24 @@ describe('idleTimeoutMs', { concurrency: true, timeout: 120_000 }, () => {
       describe(name, { concurrency: true }, () => idleTests(secure, mode));
     }
   }
+  for (const ioThread of [false, true]) {
+    const servers = { 'ferrings/http': http.createServer, 'the engine': createHttpServer };
+    for (const [name, create] of Object.entries(servers)) {
+      describe(`${name}, ioThread ${ioThread}`, { concurrency: true }, () =>
+        httpTests(create, ioThread),
+      );
+    }
+  }
+});
+
+test("the engine's I/O thread does not time out a handler that is busy", async (t) => {
+  const server = createHttpServer({ idleTimeoutMs, ioThread: true }, (_request, response) => {
+    block(1.3 * idleTimeoutMs);
+    response.end('late');
+  });
+  const client = await connect(await listen(t, server));
+  client.write('GET / HTTP/1.1\r\nHost: a\r\nConnection: close\r\n\r\n');
+  assert.match(await text(client), /late$/);
 });
 
 test('an I/O thread does not time out a request that JavaScript is busy with', async (t) => {

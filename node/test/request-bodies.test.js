@@ -50,6 +50,11 @@ const READERS = {
     });
     await once(request, 'end');
   },
+  async 'a listener that starts paused'(request, chunks) {
+    request.on('data', (chunk) => chunks.push(chunk)).pause();
+    setTimeout(() => request.resume(), 20);
+    await once(request, 'end');
+  },
   async iteration(request, chunks) {
     for await (const chunk of request) await sleep(2, chunks.push(chunk));
   },
@@ -78,6 +83,8 @@ for (const [name, create] of Object.entries(SERVERS)) {
 
   describe(name, () => {
     for (const [how, read] of Object.entries(READERS)) {
+      // Node keeps that reader's body only while its first piece is small.
+      if (how.endsWith('starts paused') && /^node:https?$/.test(name)) continue;
       test(`a body that is read slowly by ${how} outlives its response`, async (t) => {
         let onBody;
         const client = await connect(t, (request, response) => {

@@ -59,6 +59,8 @@ class Application {
   virtual void on_last_request(Session& /*session*/) {}
   virtual void on_drain(Session& /*session*/) {}
   virtual void on_inactive(Session& /*session*/) {}
+  // As Handler::on_idle.
+  virtual bool on_idle(Session& /*session*/) { return true; }
   // Last, and exactly once unless the connection was handed over.
   virtual void on_close(Session& /*session*/, CloseReason /*reason*/) {}
 };

@@ -186,7 +186,10 @@ void Session::on_flush() {
 
 void Session::hold_body(bool held) {
   body_held_ = held;
-  if (!held) continue_later();
+  if (held) return;
+  // The loop's clock is old if it has been idle.
+  last_activity_ = loop().queue().now();
+  continue_later();
 }
 
 // Output
@@ -235,6 +238,10 @@ void Session::on_drain(Connection& /*connection*/) {
   continue_later();
   arm_timer();
   engine_.application_.on_drain(*this);
+}
+
+bool Session::on_idle(Connection& /*connection*/) {
+  return engine_.application_.on_idle(*this);
 }
 
 // Upgrades
@@ -323,9 +330,12 @@ TimePoint Session::protocol_deadline() const {
     return std::min(after(request_started_, settings.headers_timeout),
                     after(request_started_, settings.request_timeout));
   }
-  if (receiving_body_) return after(request_started_, settings.request_timeout);
-  if (unanswered_ > 0 || connection_.buffered_bytes() > 0) return TimePoint::max();
-  return after(last_activity_ + settings.keep_alive_grace, settings.keep_alive_timeout);
+  const TimePoint body_deadline =
+      receiving_body_ ? after(request_started_, settings.request_timeout) : TimePoint::max();
+  if (unanswered_ > 0 || connection_.buffered_bytes() > 0) return body_deadline;
+  // Also during a body, or one that has been answered and left unread would hold the connection.
+  return std::min(body_deadline,
+                  after(last_activity_ + settings.keep_alive_grace, settings.keep_alive_timeout));
 }
 
 TimePoint Session::inactivity_deadline() const {

@@ -62,6 +62,7 @@ class Session final : public Handle, private Handler {
   void on_data(Connection& connection, Bytes bytes) override;
   void on_end(Connection& connection) override;
   void on_drain(Connection& connection) override;
+  bool on_idle(Connection& connection) override;
   void on_close(Connection& connection, CloseReason reason) override;
 
   void on_flush() override;

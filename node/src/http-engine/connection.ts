@@ -3,6 +3,7 @@ import diagnostics from 'node:diagnostics_channel';
 import type { Channel, ChannelOwner } from '../engine/channel';
 import { Command, Event } from '../engine/protocol';
 import { type SystemError, withCode, writeCancelled } from '../errors';
+import { readerIsBusy } from '../socket/busy-reader';
 import type { Socket } from '../socket/socket';
 import type { Host } from './host';
 import { Output } from './output';
@@ -40,7 +41,6 @@ export class HttpConnection implements ChannelOwner {
   #timeoutIsStale = false;
   #advancing = false;
   #cutOff = false;
-  #closed = false;
 
   constructor(host: Host, channel: Channel) {
     this.#host = host;
@@ -97,6 +97,11 @@ export class HttpConnection implements ChannelOwner {
   holdBody(held: boolean): void {
     if (held !== this.#bodyHeld) this.output.command(HttpCommand.HoldBody, Number(held));
     this.#bodyHeld = held;
+  }
+
+  hasBusyReader(): boolean {
+    const request = (this.current ?? this.#receiving)?.req;
+    return this.#bodyHeld || (request?.becameStream === true && readerIsBusy(request));
   }
 
   #onRequest(request: EngineRequest, flags: number): void {
@@ -312,11 +317,8 @@ export class HttpConnection implements ChannelOwner {
     if (this.upgraded) {
       this.upgraded.destroy();
     } else {
-      const { channel } = this.output;
       // node:http would have given the kernel a response that has ended.
       if (how === Command.Destroy && this.current?.finished) this.sendWithoutBound();
-      // A graceful close waits for as long as the peer does not read.
-      if (channel.closing && !this.#closed) channel.engine.command(how, channel.index);
       this.#cutOff = true;
       this.#shut(how);
     }
@@ -337,7 +339,6 @@ export class HttpConnection implements ChannelOwner {
   }
 
   onChannelClosed(error: SystemError | undefined): void {
-    this.#closed = true;
     this.#abortAll();
     this.output.onClosed(
       error ?? (this.#cutOff && this.output.hasWaiters ? writeCancelled() : undefined),

@@ -100,6 +100,11 @@ export class Output {
     this.#watch();
   }
 
+  /** Brings the channel's count of unconfirmed bytes up to date. */
+  confirm(): void {
+    if (this.#waiting === undefined && this.channel.unconfirmedBytes > 0) this.afterSent(() => {});
+  }
+
   #watch(): void {
     if (this.#waiting === undefined || this.#watched !== undefined || this.channel.watching) return;
     this.#watched = this.#waiting;

@@ -35,6 +35,7 @@ class Streaming {
   trailers = '';
   needsDrain = false;
   awaitsRoom = false;
+  confirming = false;
   /** The async context of the first write. The connection's own knows nothing of the request. */
   scope: AsyncResource | undefined;
 
@@ -198,7 +199,19 @@ export class EngineResponse extends ResponseHeaders {
     const hasRoom = this.writableLength < this.writableHighWaterMark;
     this.#stream().needsDrain ||= !hasRoom;
     this.sendBacklog();
+    this.#confirmSoon();
     return hasRoom;
+  }
+
+  /** Sent bytes count as waiting until the ring is asked, and would add up to a false return. */
+  #confirmSoon(): void {
+    const streaming = this.#stream();
+    if (streaming.confirming) return;
+    streaming.confirming = true;
+    process.nextTick(() => {
+      streaming.confirming = false;
+      if (!this.finished) this.#connection.output.confirm();
+    });
   }
 
   end(

@@ -2,6 +2,8 @@
 
 import type { Readable } from 'node:stream';
 
+type HttpSocket = Readable & { _httpMessage?: { req?: Readable } | null };
+
 /** The TLS socket that reads from a connection. */
 const layers = new WeakMap<Readable, Readable>();
 /** Streams whose last read(size) found too little. Their unread bytes wait for the peer. */
@@ -26,11 +28,19 @@ export function watchReads(socket: Readable, transport?: Readable): void {
   if (transport) layers.set(transport, socket);
 }
 
-/** Whether the program has paused a connection, or has yet to come back for what is waiting. */
-export function readerIsBusy(connection: Readable): boolean {
-  const stream = layers.get(connection) ?? connection;
-  if (stream.readableFlowing !== false) return false;
-  // Such a listener, as in `for await`, makes a stream count as paused even while it waits.
-  if (stream.listenerCount('readable') === 0) return true;
+function isBehind(stream: Readable): boolean {
+  if (stream.readableFlowing === true || stream.readableEnded) return false;
+  // A listener for 'readable', as in `for await`, makes a stream count as paused even while it waits.
+  if (stream.listenerCount('readable') === 0) {
+    if (stream.readableFlowing === false) return true;
+    if (!stream.readableDidRead) return false;
+  }
   return stream.readableLength > 0 && stream.readableLength !== starved.get(stream);
+}
+
+/** Whether the program has paused a connection or its request, or has yet to come back for bytes. */
+export function readerIsBusy(connection: Readable): boolean {
+  const stream: HttpSocket = layers.get(connection) ?? connection;
+  const request = stream._httpMessage?.req;
+  return isBehind(stream) || (request !== undefined && isBehind(request));
 }

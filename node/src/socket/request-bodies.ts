@@ -19,6 +19,7 @@ export function hasReader(request: Readable): boolean {
   return (
     request.readableDidRead ||
     request.readableFlowing === true ||
+    request.listenerCount('data') > 0 ||
     request.listenerCount('readable') > 0
   );
 }

@@ -106,7 +106,7 @@ for (const [name, create] of Object.entries(SERVERS)) {
 
     test('a body that nobody reads does not hold up the next request', async (t) => {
       const client = await connect(t, (request, response) => {
-        request.pause();
+        request.pause().on('data', ignore);
         response.end('answered');
       });
       let replies = '';

@@ -2,7 +2,7 @@ import { type IncomingHttpHeaders, IncomingMessage } from 'node:http';
 import { Readable } from 'node:stream';
 
 import { withCode } from '../errors';
-import { hasReader } from '../socket/request-bodies';
+import { hasReader, noteResumed } from '../socket/request-bodies';
 import { makeAssignable } from './assignable';
 import type { HttpConnection } from './connection';
 import { METHODS, RequestFlag } from './protocol';
@@ -188,6 +188,11 @@ export class EngineRequest {
 
   set _readableState(state: object) {
     this.#stream = state;
+  }
+
+  resume(): this {
+    noteResumed(this);
+    return Readable.prototype.resume.call(this) as this;
   }
 
   _read(): void {

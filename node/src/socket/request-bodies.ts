@@ -4,24 +4,34 @@
 
 import type { Readable } from 'node:stream';
 
-interface Request extends Readable {
+const resumed = Symbol('resumed');
+const response = Symbol('response');
+
+type Body = Readable & { [resumed]?: boolean };
+
+interface Request extends Body {
   _dump(): void;
 }
-
-const response = Symbol('response');
 
 interface HttpSocket {
   [response]?: { req?: Request } | null;
 }
 
 /** Whether the program has begun to read a request's body, or is about to. */
-export function hasReader(request: Readable): boolean {
+export function hasReader(request: Body): boolean {
   return (
-    request.readableDidRead ||
-    request.readableFlowing === true ||
-    request.listenerCount('data') > 0 ||
-    request.listenerCount('readable') > 0
+    request.readableDidRead || request[resumed] === true || request.listenerCount('readable') > 0
   );
+}
+
+/** A reader that pauses before its first chunk has still begun. One that pauses first has not. */
+export function noteResumed(request: Body): void {
+  request[resumed] = true;
+}
+
+function resumeAndNote(this: Request): Request {
+  noteResumed(this);
+  return (Object.getPrototypeOf(this) as Request).resume.call(this);
 }
 
 function dumpUnlessRead(this: Request): void {
@@ -35,7 +45,12 @@ const CURRENT_RESPONSE: PropertyDescriptor & ThisType<HttpSocket> = {
   },
   set(assigned: HttpSocket[typeof response]) {
     this[response] = assigned;
-    if (assigned?.req) assigned.req._dump = dumpUnlessRead;
+    const request = assigned?.req;
+    if (!request) return;
+    request._dump = dumpUnlessRead;
+    request.resume = resumeAndNote;
+    // A pipelined request's handler has run already.
+    if (request.listenerCount('data') > 0) noteResumed(request);
   },
 };
 

@@ -19,6 +19,18 @@ const BEHIND_A_POLL = {
 };
 
 onEngineAndNode('giving up', (serve) => {
+  it('reports success for a write that left before a destroy()', async (t) => {
+    const server = await serve(t, () => {});
+    const reply = exchange(server, get('/'));
+    const [, res] = await once(server, 'request');
+    res.write('a');
+    await new Promise(process.nextTick);
+    const written = new Promise((resolve) => res.write('b', resolve));
+    process.nextTick(() => res.destroy());
+    assert.ifError(await written);
+    assert.match(await reply, /b\r\n$/);
+  });
+
   for (const [name, more] of Object.entries(BEHIND_A_POLL)) {
     it(`notices a client that leaves a long poll with ${name} behind it`, async (t) => {
       let poll;

@@ -144,7 +144,7 @@ onEngineAndNode('a server', (serve) => {
   it('closes a connection whose answered upload is left unread', async (t) => {
     const refuse = (req, res) => req.once('data', () => res.writeHead(413).end(void req.pause()));
     const server = await serve(t, refuse, { keepAliveTimeout: 10, keepAliveTimeoutBuffer: 0 });
-    const client = new RawClient(server).send(head('POST', '/', 'Content-Length: 1000000'));
+    const client = new RawClient(server).send(head('POST', '/', 'Content-Length: 2000000'));
     assert.deepEqual(statuses(await client.send('x'.repeat(1_000_000)).toEnd()), [413]);
   });
 

@@ -111,9 +111,10 @@ function httpTests(createServer, ioThread) {
   async function start(t, read) {
     let handler;
     const reading = new Promise((resolve) => {
-      handler = (request) => resolve(read(request.on('error', ignore), () => client.write('two')));
+      handler = (request, response) =>
+        resolve(read(request.on('error', ignore), () => client.write('two'), response));
     });
-    const server = createServer({ idleTimeoutMs, ioThread }, handler);
+    const server = createServer({ idleTimeoutMs, ioThread, keepAliveTimeout: 0 }, handler);
     const client = await connect(await listen(t, server));
     t.after(() => client.destroy());
     client.on('error', ignore).resume();
@@ -129,11 +130,23 @@ function httpTests(createServer, ioThread) {
     });
   }
 
-  test('closes under an iteration that waits', async (t) => {
-    const { server, client } = await start(t, WAITING_READERS['an iteration that waits']);
-    await eventOf(client, 'close');
-    assert.equal(server.info().idleTimeouts, 1);
+  test('spares a request that is paused after its response', async (t) => {
+    const { reading } = await start(t, async (request, sendRest, response) => {
+      request.on('data', ignore).once('data', () => response.end(void request.pause()));
+      await outlastTimeout();
+      sendRest();
+      return text(request);
+    });
+    assert.equal(await reading, 'two');
   });
+
+  for (const [name, read] of Object.entries(WAITING_READERS)) {
+    test(`closes under ${name}`, async (t) => {
+      const { server, client } = await start(t, read);
+      await eventOf(client, 'close');
+      assert.equal(server.info().idleTimeouts, 1);
+    });
+  }
 }
 
 describe('idleTimeoutMs', { concurrency: true, timeout: 120_000 }, () => {

@@ -17,7 +17,7 @@ const http = require('ferrings/http');
 const https = require('ferrings/https');
 const ringNet = require('ferrings/net');
 const { makeCertificates } = require('./support/certificates');
-const { HOST, KiB, ignore, listen, pattern, until } = require('./support/traffic');
+const { HOST, KiB, MiB, ignore, listen, pattern, until } = require('./support/traffic');
 
 const { ca, server: identity } = makeCertificates();
 const PIECES = 8;
@@ -58,6 +58,11 @@ const READERS = {
   async iteration(request, chunks) {
     for await (const chunk of request) await sleep(2, chunks.push(chunk));
   },
+};
+
+const NON_READERS = {
+  'paused before it is listened to': (request) => void request.pause().on('data', ignore),
+  'never touched': () => sleep(50),
 };
 
 function post(size, chunked) {
@@ -104,15 +109,49 @@ for (const [name, create] of Object.entries(SERVERS)) {
       });
     }
 
-    test('a body that nobody reads does not hold up the next request', async (t) => {
-      const client = await connect(t, (request, response) => {
-        request.pause().on('data', ignore);
-        response.end('answered');
+    for (const [how, ignoreBody] of Object.entries(NON_READERS)) {
+      test(`a body that is ${how} does not hold up the next request`, async (t) => {
+        const client = await connect(t, async (request, response) => {
+          await ignoreBody(request);
+          response.end('answered');
+        });
+        let replies = '';
+        client.on('data', (chunk) => (replies += chunk));
+        const posts = Buffer.concat([post(MiB, true), post(100 * KiB, false), post(1, false)]);
+        const first = how === 'never touched' ? 100 : posts.length;
+        client.write(posts.subarray(0, first));
+        await sleep(10);
+        client.write(posts.subarray(first));
+        await until(() => replies.match(/answered/g)?.length === 3);
       });
-      let replies = '';
-      client.on('data', (chunk) => (replies += chunk));
-      client.write(Buffer.concat([post(100 * KiB, true), post(100 * KiB, false), post(1, false)]));
-      await until(() => replies.match(/answered/g)?.length === 3);
-    });
+    }
   });
 }
+
+// Node's own servers are never this far behind their sockets.
+describe('the keep-alive timeout', { concurrency: true }, () => {
+  for (const name of [
+    'ferrings/http',
+    'ferrings/https',
+    'the engine',
+    'the engine with ioThread',
+  ]) {
+    test(`spares an answered upload that ${name} is still piping`, async (t) => {
+      const server = SERVERS[name](ignore);
+      Object.assign(server, { keepAliveTimeout: 100, keepAliveTimeoutBuffer: 1000 });
+      const address = { host: HOST, port: await listen(t, server), ca };
+      const client = (name.endsWith('https') ? tls : net).connect(address).on('error', ignore);
+      t.after(() => client.destroy());
+      client.resume().write(post(512 * KiB, false));
+      const [request, response] = await once(server, 'request');
+      let length = 0;
+      const write = (chunk, _encoding, done) => {
+        setTimeout(done, length === 0 ? 2600 : 0);
+        length += chunk.length;
+      };
+      pipeline(request, new Writable({ highWaterMark: 1, write })).catch(ignore);
+      response.end();
+      await until(() => length === PIECES * 512 * KiB);
+    });
+  }
+});

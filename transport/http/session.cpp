@@ -332,8 +332,9 @@ TimePoint Session::protocol_deadline() const {
   }
   const TimePoint body_deadline =
       receiving_body_ ? after(request_started_, settings.request_timeout) : TimePoint::max();
-  if (unanswered_ > 0 || connection_.buffered_bytes() > 0) return body_deadline;
-  // Also during a body, or one that has been answered and left unread would hold the connection.
+  // Only the application knows whether a body that it holds is still being read.
+  const bool held = receiving_body_ && body_held_;
+  if (held || unanswered_ > 0 || connection_.buffered_bytes() > 0) return body_deadline;
   return std::min(body_deadline,
                   after(last_activity_ + settings.keep_alive_grace, settings.keep_alive_timeout));
 }

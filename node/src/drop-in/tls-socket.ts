@@ -4,7 +4,7 @@ import type tls from 'node:tls';
 import { giveSendFile } from '../files/send-to-socket';
 import { watchReads } from '../socket/busy-reader';
 import { ChannelStream } from '../socket/channel-stream';
-import { keepBodiesForReaders } from '../socket/request-bodies';
+import { keepBodiesForReaders, spareAnsweredUploads } from '../socket/request-bodies';
 import { takeOverWrites, transportOf } from './tls-wrapper';
 
 /** The wrapper knows no addresses or socket options, so they are taken from the socket below. */
@@ -48,6 +48,7 @@ export function completeTlsSockets(server: tls.Server): void {
   server.prependListener('secureConnection', (secure) => (secure.push = pushAfterWrites));
   server.prependListener('secureConnection', giveSendFile);
   server.prependListener('secureConnection', keepBodiesForReaders);
+  server.prependListener('secureConnection', spareAnsweredUploads);
   server.prependListener('secureConnection', (secure) => watchReads(secure, transportOf(secure)));
   server.prependListener('tlsClientError', (_error, secure) => exposeTransport(secure));
 }

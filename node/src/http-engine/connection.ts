@@ -3,7 +3,7 @@ import diagnostics from 'node:diagnostics_channel';
 import type { Channel, ChannelOwner } from '../engine/channel';
 import { Command, Event } from '../engine/protocol';
 import { type SystemError, withCode, writeCancelled } from '../errors';
-import { readerIsBusy } from '../socket/busy-reader';
+import { isStillRead, readerIsBusy } from '../socket/busy-reader';
 import type { Socket } from '../socket/socket';
 import type { Host } from './host';
 import { Output } from './output';
@@ -34,6 +34,7 @@ export class HttpConnection implements ChannelOwner {
   /** An upgrade or a refusal, which waits for the responses before it. */
   #finale: (() => void) | undefined;
   #bodyHeld = false;
+  #stallTimer: NodeJS.Timeout | undefined;
   #peerEnded = false; // After the newest request that we have been given.
   #peerLeft = false;
   #closesAfterBody = false;
@@ -95,8 +96,20 @@ export class HttpConnection implements ChannelOwner {
   }
 
   holdBody(held: boolean): void {
-    if (held !== this.#bodyHeld) this.output.command(HttpCommand.HoldBody, Number(held));
+    if (held === this.#bodyHeld) return;
+    this.output.command(HttpCommand.HoldBody, Number(held));
     this.#bodyHeld = held;
+    this.#watchHeldUpload();
+  }
+
+  /** An answered upload that its reader has abandoned gets the keep-alive timeout. */
+  #watchHeldUpload(): void {
+    clearTimeout(this.#stallTimer);
+    const request = this.#bodyHeld && this.current === undefined && this.#receiving?.req;
+    const ms = request ? this.#host.keepAliveMs : 0;
+    if (!request || ms === 0) return;
+    const check = (): unknown => (isStillRead(request) ? this.#watchHeldUpload() : this.close());
+    this.#stallTimer = setTimeout(check, ms).unref();
   }
 
   hasBusyReader(): boolean {
@@ -213,6 +226,7 @@ export class HttpConnection implements ChannelOwner {
     this.current = done.successor;
     done.successor = undefined;
     if (this.current === this.#newest) this.#newest = undefined;
+    if (this.#bodyHeld) this.#watchHeldUpload();
     if (!closes) {
       if (this.#view?.timeout !== undefined && this.current === undefined) this.#retireTimeout();
       if (this.current !== undefined || this.#finale !== undefined) this.#advance();
@@ -332,6 +346,7 @@ export class HttpConnection implements ChannelOwner {
   #abortAll(): void {
     this.closing = true;
     this.#finale = undefined;
+    clearTimeout(this.#stallTimer);
     if (this.current !== undefined) this.#dropFrom(this.current);
     const unfinished = this.#receiving;
     this.#receiving = undefined;
@@ -340,9 +355,9 @@ export class HttpConnection implements ChannelOwner {
 
   onChannelClosed(error: SystemError | undefined): void {
     this.#abortAll();
-    this.output.onClosed(
-      error ?? (this.#cutOff && this.output.hasWaiters ? writeCancelled() : undefined),
-    );
+    const { output } = this;
+    const cancelled = this.#cutOff && output.hasWaiters && output.channel.unconfirmedBytes > 0;
+    output.onClosed(error ?? (cancelled ? writeCancelled() : undefined));
     this.#host.release(this);
     if (error !== undefined && this.server.listenerCount('clientError') > 0) {
       this.server.emit('clientError', error, this.socket);

@@ -2,8 +2,10 @@ import type http from 'node:http';
 
 import type { NodeServer } from '../drop-in/ring-handle';
 import type { Channel } from '../engine/channel';
+import { LONGEST_TIMER_MS } from '../socket/arguments';
 import { AcceptedOptions, Socket } from '../socket/socket';
 import { HttpConnection } from './connection';
+import { liveLimit, type LiveName } from './limits';
 import type { HttpCommand } from './protocol';
 
 /** The parts of http.Server that its types leave out. */
@@ -22,6 +24,13 @@ export class Host {
 
   constructor(readonly server: NodeHttpServer) {
     this.rejectsStrayBodies = server.rejectNonStandardBodyWrites === true;
+  }
+
+  /** Zero is never. */
+  get keepAliveMs(): number {
+    const limit = (name: LiveName): number => liveLimit(name, Reflect.get(this.server, name));
+    const ms = limit('keepAliveTimeout');
+    return ms && Math.min(ms + limit('keepAliveTimeoutBuffer'), LONGEST_TIMER_MS);
   }
 
   accept(channel: Channel, inheritsNoDelay: boolean): void {

@@ -2,7 +2,8 @@ import { type IncomingHttpHeaders, IncomingMessage } from 'node:http';
 import { Readable } from 'node:stream';
 
 import { withCode } from '../errors';
-import { hasReader, noteResumed } from '../socket/request-bodies';
+import { noteBodyRead } from '../socket/busy-reader';
+import { hasReader } from '../socket/request-bodies';
 import { makeAssignable } from './assignable';
 import type { HttpConnection } from './connection';
 import { METHODS, RequestFlag } from './protocol';
@@ -179,6 +180,7 @@ export class EngineRequest {
   get _readableState(): object {
     if (this.#stream === undefined) {
       Readable.call(this, { highWaterMark: this.#connection.highWaterMark });
+      this.#readAhead(false);
       if (this.aborted) this.destroy(abortError());
       else if (this.complete) this.push(null);
       if (this._dumped) this.resume();
@@ -190,12 +192,17 @@ export class EngineRequest {
     this.#stream = state;
   }
 
-  resume(): this {
-    noteResumed(this);
-    return Readable.prototype.resume.call(this) as this;
+  read(size?: number): ReturnType<Readable['read']> {
+    return noteBodyRead<unknown>(this, size, Readable.prototype.read.call(this, size));
+  }
+
+  /** As in IncomingMessage: a stream that read ahead by itself would pass for a reader. */
+  #readAhead(allowed: boolean): void {
+    (this.#stream as { readingMore: boolean }).readingMore = !allowed;
   }
 
   _read(): void {
+    if (!this._consuming) this.#readAhead(true);
     this._consuming = true;
     if (!this.complete) this.#connection.holdBody(false);
   }

@@ -1,8 +1,21 @@
-// idleTimeoutMs is for a silent peer, and must spare a connection whose program is behind.
+// Timeouts are for a silent peer, and must spare a connection whose program is behind.
 
 import type { Readable } from 'node:stream';
 
-type HttpSocket = Readable & { _httpMessage?: { req?: Readable } | null };
+const enum LastRead {
+  FoundNothing,
+  /** Until isStillRead() has seen it. */
+  Took,
+}
+
+const lastRead = Symbol('lastRead');
+
+type Watched = Readable & { [lastRead]?: LastRead };
+
+/** node:http's parser keeps the newest request until its body has been read. */
+export type HttpSocket = Readable & {
+  parser?: { incoming?: (Readable & { complete: boolean }) | null } | null;
+};
 
 /** The TLS socket that reads from a connection. */
 const layers = new WeakMap<Readable, Readable>();
@@ -17,16 +30,25 @@ export function noteRead<Chunk>(stream: Readable, size: number | undefined, chun
   return chunk;
 }
 
-function readAndNote(this: Readable, size?: number): unknown {
-  const { read } = Object.getPrototypeOf(this) as { read: (size?: number) => unknown };
-  return noteRead(this, size, read.call(this, size));
+/** The same for a request, of which more is asked. */
+export function noteBodyRead<Chunk>(body: Watched, size: number | undefined, chunk: Chunk): Chunk {
+  if (chunk === null) body[lastRead] ??= LastRead.FoundNothing;
+  else body[lastRead] = LastRead.Took;
+  return noteRead(body, size, chunk);
 }
 
-/** For one of Node's own sockets, which may be a layer over `transport`. */
-export function watchReads(socket: Readable, transport?: Readable): void {
-  socket.read = readAndNote;
-  if (transport) layers.set(transport, socket);
+function readAndNote(this: Readable, size?: number): unknown {
+  const { read } = Object.getPrototypeOf(this) as { read: (size?: number) => unknown };
+  return noteBodyRead(this, size, read.call(this, size));
 }
+
+/** For one of Node's own streams, which may be a layer over `transport`. */
+export function watchReads(stream: Readable, transport?: Readable): void {
+  stream.read = readAndNote;
+  if (transport) layers.set(transport, stream);
+}
+
+export const hasCalledRead = (body: Watched): boolean => body[lastRead] !== undefined;
 
 function isBehind(stream: Readable): boolean {
   if (stream.readableFlowing === true || stream.readableEnded) return false;
@@ -41,6 +63,14 @@ function isBehind(stream: Readable): boolean {
 /** Whether the program has paused a connection or its request, or has yet to come back for bytes. */
 export function readerIsBusy(connection: Readable): boolean {
   const stream: HttpSocket = layers.get(connection) ?? connection;
-  const request = stream._httpMessage?.req;
-  return isBehind(stream) || (request !== undefined && isBehind(request));
+  const request = stream.parser?.incoming;
+  return isBehind(stream) || (!!request && isBehind(request));
+}
+
+/** Whether its reader has read since the last call, or is a pipe or an iteration that is behind. */
+export function isStillRead(body: Watched): boolean {
+  const took = body[lastRead] === LastRead.Took;
+  if (took) body[lastRead] = LastRead.FoundNothing;
+  const { pipes } = Reflect.get(body, '_readableState') as { pipes: unknown[] };
+  return took || (isBehind(body) && (pipes.length > 0 || body.listenerCount('readable') > 0));
 }

@@ -1,60 +1,67 @@
-// When a response finishes, node:http drops its request's body unless _read() was ever called. On
-// its own sockets a reader starts between two chunks. Here the whole body can be in the stream by
-// then, so that _read() is never needed, and a slow reader would lose the rest.
+// When a response finishes, node:http drops its request's body unless _read() was ever called, and
+// starts the keep-alive timeout. On its own sockets a reader starts between two chunks, and is never
+// far behind the socket. Here much more of the body can be in the stream at once, so that a slow
+// reader would lose the rest either way.
 
+import type net from 'node:net';
 import type { Readable } from 'node:stream';
 
-const resumed = Symbol('resumed');
-const response = Symbol('response');
+import { hasCalledRead, type HttpSocket, isStillRead, watchReads } from './busy-reader';
 
-type Body = Readable & { [resumed]?: boolean };
-
-interface Request extends Body {
+interface Request extends Readable {
   _dump(): void;
 }
 
-interface HttpSocket {
-  [response]?: { req?: Request } | null;
-}
+const response = Symbol('response');
+
+type ServerSocket = HttpSocket & { [response]?: { req?: Request } | null };
 
 /** Whether the program has begun to read a request's body, or is about to. */
-export function hasReader(request: Body): boolean {
+export function hasReader(request: Readable): boolean {
   return (
-    request.readableDidRead || request[resumed] === true || request.listenerCount('readable') > 0
+    request.readableDidRead ||
+    request.readableFlowing === true ||
+    request.listenerCount('readable') > 0 ||
+    // One that paused before it listened has not called read(), and Node drops its body.
+    (hasCalledRead(request) && request.listenerCount('data') > 0)
   );
-}
-
-/** A reader that pauses before its first chunk has still begun. One that pauses first has not. */
-export function noteResumed(request: Body): void {
-  request[resumed] = true;
-}
-
-function resumeAndNote(this: Request): Request {
-  noteResumed(this);
-  return (Object.getPrototypeOf(this) as Request).resume.call(this);
 }
 
 function dumpUnlessRead(this: Request): void {
   if (!hasReader(this)) (Object.getPrototypeOf(this) as Request)._dump.call(this);
 }
 
-const CURRENT_RESPONSE: PropertyDescriptor & ThisType<HttpSocket> = {
+const CURRENT_RESPONSE: PropertyDescriptor & ThisType<ServerSocket> = {
   configurable: true,
   get() {
     return this[response];
   },
-  set(assigned: HttpSocket[typeof response]) {
+  set(assigned: ServerSocket[typeof response]) {
     this[response] = assigned;
     const request = assigned?.req;
     if (!request) return;
     request._dump = dumpUnlessRead;
-    request.resume = resumeAndNote;
-    // A pipelined request's handler has run already.
-    if (request.listenerCount('data') > 0) noteResumed(request);
+    watchReads(request);
   },
 };
 
 /** node:http gives a socket each response in turn, whichever server it was handed to. */
 export function keepBodiesForReaders(socketOrPrototype: object): void {
   Object.defineProperty(socketOrPrototype, '_httpMessage', CURRENT_RESPONSE);
+}
+
+/** Whether a timeout would cut off an answered upload. The server's requestTimeout still bounds it. */
+export function readsAnsweredUpload(socket: ServerSocket): boolean {
+  const request = socket.parser?.incoming;
+  return !socket[response] && !!request && !request.complete && isStillRead(request);
+}
+
+function timeOutUnlessRead(this: net.Socket): void {
+  if (readsAnsweredUpload(this)) this.setTimeout(this.timeout ?? 0);
+  else (Object.getPrototypeOf(this) as { _onTimeout(): void })._onTimeout.call(this);
+}
+
+/** For one of Node's own sockets. */
+export function spareAnsweredUploads(socket: net.Socket): void {
+  Object.assign(socket, { _onTimeout: timeOutUnlessRead });
 }

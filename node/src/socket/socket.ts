@@ -16,6 +16,7 @@ import { ChannelStream, socketClosed } from './channel-stream';
 import { type ConnectOptions, Dialer } from './dialer';
 import { InactivityTimer } from './inactivity-timer';
 import { outboundEndpoint, outboundFallsBack } from './outbound';
+import { readsAnsweredUpload } from './request-bodies';
 import { type KeepAlive, SocketTuning } from './tuning';
 
 export interface SocketOptions
@@ -330,7 +331,7 @@ export class Socket extends ChannelStream {
     const unsent = this.ringChannel?.bufferedBytes() ?? 0;
     const progress = unsent > 0 && unsent !== this.#timer?.unsentBytes;
     if (this.#timer) this.#timer.unsentBytes = unsent;
-    if (progress) this.noteActivity();
+    if (progress || readsAnsweredUpload(this)) this.noteActivity();
     else this.emit('timeout');
   }
 

@@ -11,21 +11,29 @@ const { parseArgs } = require('node:util');
 
 const { drawChart } = require('./lib/chart');
 
-const { values, positionals } = parseArgs({
-  allowPositionals: true,
-  options: {
-    chart: { type: 'string' },
-    json: { type: 'string' },
-    list: { type: 'boolean' },
-    rounds: { type: 'string', default: '7' },
-    seconds: { type: 'string', default: '2' },
-  },
-});
+const USAGE = 'ci/bench [--list] [--json FILE] [--chart FILE] [--rounds N] [--seconds N] [CASE...]';
+const options = {
+  chart: { type: 'string' },
+  json: { type: 'string' },
+  list: { type: 'boolean' },
+  rounds: { type: 'string', default: '7' },
+  seconds: { type: 'string', default: '2' },
+};
 
 function fail(message) {
   console.error(`error: ${message}`);
   process.exit(1);
 }
+
+function readArguments() {
+  try {
+    return parseArgs({ allowPositionals: true, options });
+  } catch (error) {
+    return fail(`${error.message.split('. ')[0]}\nusage: ${USAGE}`);
+  }
+}
+
+const { values, positionals } = readArguments();
 
 function count(name) {
   if (!/^[1-9]\d*$/.test(values[name])) fail(`--${name} takes a whole number from 1`);

@@ -20,6 +20,8 @@ function wrk({ connections = 100, close = false, scheme = 'http', more = [] } = 
     const headers = close ? ['-H', 'Connection: close'] : [];
     const output = await onLoadCore(
       ...['wrk', '-t1', `-c${connections}`, `-d${seconds}s`, '--latency', ...headers, ...more],
+      // wrk counts a reply as an error after 2 s, and a late one belongs in the percentiles.
+      `--timeout=${seconds + 1}s`,
       `${scheme}://127.0.0.1:${port}/`,
     );
     if (/Socket errors|Non-2xx/.test(output)) throw new Error(`wrk saw errors:\n${output}`);

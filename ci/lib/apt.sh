@@ -5,13 +5,11 @@
 own_apt() { "$2" -c "$1/apt.conf" "${@:3}"; }
 
 debian_mirror() {
-  mirror_of 'bookworm|trixie|oldstable|stable' | grep . || {
-    echo "this machine's apt sources name no Debian mirror" >&2
-    return 1
-  }
+  mirror_of 'bookworm|trixie|oldstable|stable' | grep . ||
+    die "this needs Debian, and this machine's apt sources name no Debian mirror"
 }
 
-# update_own_apt FOLDER: fetches the indexes of the "TYPE MIRROR SUITE" lines on its input.
+# update_own_apt FOLDER [OPTION...]: fetches the indexes of the "TYPE MIRROR SUITE" lines on its input.
 update_own_apt() {
   local apt=$1 type mirror suite
   mkdir -p "$apt"/{lists/partial,empty} && : >"$apt/status" || return
@@ -31,5 +29,5 @@ APT::Sandbox::User "$(id -un)";
 #clear APT::Update::Post-Invoke;
 #clear APT::Update::Post-Invoke-Success;
 CONF
-  own_apt "$apt" apt-get update -qq
+  own_apt "$apt" apt-get update -qq "${@:2}"
 }

@@ -61,6 +61,7 @@ const READERS = {
 };
 
 const NON_READERS = {
+  paused: (request) => void request.pause(),
   'paused before it is listened to': (request) => void request.pause().on('data', ignore),
   'never touched': () => sleep(50),
 };
@@ -88,9 +89,9 @@ for (const [name, create] of Object.entries(SERVERS)) {
 
   describe(name, () => {
     for (const [how, read] of Object.entries(READERS)) {
-      // Node keeps that reader's body only while its first piece is small.
-      if (how.endsWith('starts paused') && /^node:https?$/.test(name)) continue;
-      test(`a body that is read slowly by ${how} outlives its response`, async (t) => {
+      const nodeDrops = how.endsWith('starts paused') && /^node:https?$/.test(name);
+      const skip = nodeDrops && 'Node keeps that body only while its first piece is small';
+      test(`a body that is read slowly by ${how} outlives its response`, { skip }, async (t) => {
         let onBody;
         const client = await connect(t, (request, response) => {
           const chunks = [];

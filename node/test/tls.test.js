@@ -222,8 +222,11 @@ test('a TLS client runs over a socket of ferrings/net', async (t) => {
   await traffic.until(() => socket.destroyed);
 });
 
-test("what is read-only on Node's module is so on a drop-in", () => {
+test('ferrings/tls makes a real tls.Server', () => {
   assert.ok(tls.createServer() instanceof nodeTls.Server);
+});
+
+test("what is read-only on Node's module is so on a drop-in", () => {
   assert.throws(() => (tls.rootCertificates = []), TypeError);
 });
 

@@ -105,9 +105,10 @@ export class HttpConnection implements ChannelOwner {
   /** An answered upload that its reader has abandoned gets the keep-alive timeout. */
   #watchHeldUpload(): void {
     clearTimeout(this.#stallTimer);
-    const request = this.#bodyHeld && this.current === undefined && this.#receiving?.req;
-    const ms = request ? this.#host.keepAliveMs : 0;
-    if (!request || ms === 0) return;
+    const request = this.#receiving?.req;
+    if (!this.#bodyHeld || this.current !== undefined || request === undefined) return;
+    const ms = this.#host.keepAliveMs;
+    if (ms === 0) return;
     const check = (): unknown => (isStillRead(request) ? this.#watchHeldUpload() : this.close());
     this.#stallTimer = setTimeout(check, ms).unref();
   }

@@ -5,7 +5,7 @@ ferrings_layer(transport_plan
   SEES ferrings::probe)
 ferrings_layer(transport_loop
   EXPOSES loop
-  SOURCES loop/backend.cpp loop/loop.cpp
+  SOURCES loop/backend.cpp loop/loop.cpp loop/piped_file_sender.cpp
   SEES transport_plan)
 ferrings_layer(transport_epoll
   EXPOSES epoll

@@ -26,7 +26,11 @@ class ScriptedPeer final : public Peer {
  public:
   explicit ScriptedPeer(ScriptedBackend::Socket& socket) : socket_(socket) {}
 
-  void send(std::string_view bytes) override { socket_.incoming += bytes; }
+  void send(std::string_view bytes) override {
+    socket_.incoming += bytes;
+    // A closed socket answers with a reset.
+    if (socket_.closed) socket_.lose_unacknowledged();
+  }
   void allow(size_t bytes) override { socket_.window = bytes; }
   void end() override { socket_.peer_ended = true; }
   void reset() override { socket_.peer_reset = true; }

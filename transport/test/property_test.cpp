@@ -56,7 +56,9 @@ class Scenario {
       one_in(2) ? act_as_program(party) : act_as_peer(party);
       party.peer->work();
       if (one_in(3)) loop_->turn(Backend::Wait::no);
-      if (one_in(20) && script_ != nullptr) script_->advance(std::chrono::milliseconds(below(20)));
+      // The longer leaps reach the checks of a lingering socket.
+      if (one_in(20) && script_ != nullptr)
+        script_->advance(std::chrono::milliseconds(below(one_in(2) ? 2000 : 20)));
       for (Party& each : parties_) reuse_released_loans(each);
     }
     EXPECT_TRUE(settle());
@@ -119,7 +121,9 @@ class Scenario {
             .delay = chance(),
             .early_end = chance() / 4,
             .missed_cancel = chance(),
-            .zero_copy_enomem = chance()};
+            .zero_copy_enomem = chance(),
+            .late_acknowledgement = std::array{0.0, 0.5, 0.98}.at(below(3)),
+            .pipe_bytes = size_t{1024} << below(7)};
   }
 
   void act_as_program(Party& party) {
@@ -229,12 +233,12 @@ class Scenario {
       EXPECT_EQ(story.reason.error, 0);
     }
     // A real reset drops what either kernel holds, and destroy() sends one if input is unread.
-    const bool real_reset = script_ == nullptr && (party.peer_reset || party.destroyed);
-    if (story.ends > 0 && !real_reset) {
+    const bool was_reset = party.peer_reset || party.destroyed;
+    if (story.ends > 0 && (script_ != nullptr || !was_reset)) {
       EXPECT_EQ(story.received.size(), party.peer_sent.size());
     }
     if (story.reason.cause != CloseReason::Cause::requested) return;
-    EXPECT_TRUE(real_reset || party.peer->received().size() == party.written.size());
+    EXPECT_TRUE(was_reset || party.peer->received().size() == party.written.size());
     EXPECT_TRUE(party.closed_gracefully || party.destroyed || story.ends == 1);
   }
 

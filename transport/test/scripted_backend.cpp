@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include "ferrings/transport/loop/piped_file_sender.h"
 
 namespace ferrings::test {
 
@@ -50,24 +51,41 @@ class ScriptedBackend::Buffers final : public ReceiveSource {
   std::map<int, std::deque<std::string>> filled_;
 };
 
-class ScriptedBackend::File final : public FileSender {
+// The file is read when the kernel gets to it, so one that has shrunk since ends early.
+class ScriptedBackend::File final : public PipedFileSender {
  public:
-  File(ScriptedBackend& backend, std::string bytes) : backend_(backend), rest_(std::move(bytes)) {}
+  File(ScriptedBackend& backend, Fd file, uint64_t offset, uint64_t length)
+      : PipedFileSender(offset, length), backend_(backend), file_(std::move(file)) {}
 
-  void start(Token token, int socket) override {
-    backend_.add({Kind::send, token, socket, {{rest_.data(), rest_.size()}}});
+  int fill() {
+    if (backend_.chance(backend_.habits_.delay / 4)) return -EINTR;
+    pipe_.resize(backend_.up_to(std::min(most_, backend_.habits_.pipe_bytes)));
+    const ssize_t count =
+        pread(file_.get(), pipe_.data(), pipe_.size(), static_cast<off_t>(offset_));
+    pipe_.resize(static_cast<size_t>(std::max<ssize_t>(count, 0)));
+    return count < 0 ? -errno : static_cast<int>(count);
   }
 
-  Progress complete(int result) override {
-    if (result < 0)
-      return result == -EAGAIN ? Progress{.blocked = true} : Progress{.error = -result};
-    rest_.erase(0, static_cast<size_t>(result));
-    return {.sent = static_cast<size_t>(result)};
-  }
+  void drained(int result) { pipe_.erase(0, static_cast<size_t>(std::max(result, 0))); }
 
  private:
+  void fill_pipe(Token token, int socket, uint64_t offset, uint64_t most) override {
+    EXPECT_TRUE(pipe_.empty()) << "a pipe was filled that may have no room";
+    offset_ = offset;
+    most_ = most;
+    backend_.add({.kind = Kind::fill_pipe, .token = token, .fd = socket, .file = this});
+  }
+
+  void drain_pipe(Token token, int socket, uint32_t count) override {
+    EXPECT_EQ(count, pipe_.size());
+    backend_.add({Kind::send, token, socket, {{pipe_.data(), pipe_.size()}}, nullptr, this});
+  }
+
   ScriptedBackend& backend_;
-  std::string rest_;
+  Fd file_;
+  uint64_t offset_ = 0;
+  uint64_t most_ = 0;
+  std::string pipe_;
 };
 
 Fd ScriptedBackend::open_socket() {
@@ -104,7 +122,10 @@ void ScriptedBackend::cancel(Token token, int /*fd*/) {
 
 void ScriptedBackend::close(int fd) {
   EXPECT_EQ(std::ranges::count(waiting_, fd, &Request::fd), 0) << "closed in use";
-  socket(fd).closed = true;
+  Socket& closing = socket(fd);
+  closing.closed = true;
+  // Unread input turns a close into a reset.
+  if (closing.resets_on_close || !closing.incoming.empty()) closing.lose_unacknowledged();
   open_.erase(fd);
   ::close(fd);
 }
@@ -115,10 +136,7 @@ Result<std::unique_ptr<ReceiveSource>> ScriptedBackend::make_receive_source(Plan
 
 Result<std::unique_ptr<FileSender>> ScriptedBackend::make_file_sender(Fd file, uint64_t offset,
                                                                       uint64_t length) {
-  std::string bytes(length, '\0');
-  EXPECT_EQ(pread(file.get(), bytes.data(), length, static_cast<off_t>(offset)),
-            static_cast<ssize_t>(length));
-  return std::make_unique<File>(*this, std::move(bytes));
+  return std::make_unique<File>(*this, std::move(file), offset, length);
 }
 
 void ScriptedBackend::submit(Wait wait) {
@@ -128,6 +146,7 @@ void ScriptedBackend::submit(Wait wait) {
     waiting_.splice(waiting_.end(), waiting_, waiting_.begin());
   }
   notify();
+  acknowledge();
   if (wait == Wait::for_completion && done_.empty()) advance(std::chrono::milliseconds(1));
 }
 
@@ -156,6 +175,10 @@ bool ScriptedBackend::progress(const Request& request) {
       return readable && receive(request, target);
     case Kind::send:
       done_.push_back({request.token, send_now(request.fd, {request.pieces})});
+      if (request.file != nullptr) request.file->drained(done_.back().result);
+      return true;
+    case Kind::fill_pipe:
+      done_.push_back({request.token, request.file->fill()});
       return true;
     case Kind::zero_copy_send:
       send_zero_copy(request);
@@ -200,6 +223,7 @@ int ScriptedBackend::send_now(int fd, const Send& what) {
   if (chance(habits_.delay)) bytes.resize(up_to(bytes.size()));
   to.wire += bytes;
   to.window -= bytes.size();
+  if (habits_.late_acknowledgement > 0) to.unacknowledged += static_cast<uint32_t>(bytes.size());
   return static_cast<int>(bytes.size());
 }
 
@@ -223,10 +247,21 @@ void ScriptedBackend::notify() {
   });
 }
 
+void ScriptedBackend::acknowledge() {
+  if (habits_.late_acknowledgement == 0) return;
+  for (Socket& sender : sockets_) {
+    if (chance(habits_.late_acknowledgement)) continue;
+    if (sender.unacknowledged == 0) sender.fin_unacknowledged = false;
+    if (sender.unacknowledged > 0)
+      sender.unacknowledged -= static_cast<uint32_t>(up_to(sender.unacknowledged));
+  }
+}
+
 int ScriptedBackend::shut_down_sending(int fd) {
   Socket& target = socket(fd);
   if (target.peer_reset) return -ENOTCONN;
   target.shut_down = true;
+  target.fin_unacknowledged = habits_.late_acknowledgement > 0;
   return 0;
 }
 

@@ -7,12 +7,15 @@
 #include <random>
 #include <string>
 
+#include <algorithm>
+#include <utility>
 #include "ferrings/transport/loop/backend.h"
 
 namespace ferrings::test {
 
 // Stands in for the kernel under a loop, and takes every liberty that a backend may: short sends,
-// requests served in any order, multishots that end early, cancels that miss, late notifications.
+// requests served in any order, multishots that end early, cancels that miss, late notifications
+// and acknowledgements, files that go through a small pipe.
 // It reports a broken rule of Backend as a test failure.
 class ScriptedBackend final : public Backend {
  public:
@@ -22,19 +25,26 @@ class ScriptedBackend final : public Backend {
     double early_end = 0;      // Chance that a multishot ends with a data completion.
     double missed_cancel = 0;  // Chance that a cancel finds nothing.
     double zero_copy_enomem = 0;
+    double late_acknowledgement = 0;  // Chance that the peer acknowledges nothing in a turn.
+    size_t pipe_bytes = 65536;
   };
 
   struct Socket {
     std::string incoming;  // From the peer, not yet received.
     std::string wire;      // What the peer has been sent.
     size_t window = SIZE_MAX;
-    uint32_t unacknowledged = 0;
+    uint32_t unacknowledged = 0;  // The end of the wire, which a reset takes back.
+    bool fin_unacknowledged = false;
     bool peer_ended = false;
     bool peer_reset = false;
     bool withholds_notifications = false;
     bool shut_down = false;
     bool resets_on_close = false;
     bool closed = false;
+
+    void lose_unacknowledged() {
+      wire.resize(wire.size() - std::min<size_t>(wire.size(), std::exchange(unacknowledged, 0)));
+    }
   };
 
   ScriptedBackend(Habits habits, uint32_t seed) : habits_(habits), random_(seed) {}
@@ -69,20 +79,21 @@ class ScriptedBackend final : public Backend {
   int shut_down_sending(int fd) override;
   void reset_on_close(int fd) override { socket(fd).resets_on_close = true; }
   [[nodiscard]] uint32_t unacknowledged_bytes(int fd) const override {
-    return open_.at(fd)->unacknowledged;
+    return open_.at(fd)->unacknowledged + (open_.at(fd)->fin_unacknowledged ? 1 : 0);
   }
 
  private:
   class Buffers;
   class File;
 
-  enum class Kind : uint8_t { input, room, receive, send, zero_copy_send };
+  enum class Kind : uint8_t { input, room, receive, send, zero_copy_send, fill_pipe };
   struct Request {
     Kind kind;
     Token token;
     int fd;
     std::vector<iovec> pieces{};
     Buffers* buffers = nullptr;
+    File* file = nullptr;
   };
   struct Notification {
     Token token;
@@ -100,6 +111,7 @@ class ScriptedBackend final : public Backend {
   bool receive(const Request& request, Socket& from);
   void send_zero_copy(const Request& request);
   void notify();
+  void acknowledge();
 
   Habits habits_;
   std::mt19937 random_;

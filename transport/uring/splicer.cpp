@@ -30,38 +30,21 @@ Result<std::unique_ptr<FileSender>> Splicer::create(RingBackend& ring, Fd file, 
 
 Splicer::Splicer(RingBackend& ring, Fd file, uint64_t offset, uint64_t length, Fd pipe_out,
                  Fd pipe_in)
-    : ring_(ring),
+    : PipedFileSender(offset, length),
+      ring_(ring),
       file_(std::move(file)),
       pipe_out_(std::move(pipe_out)),
-      pipe_in_(std::move(pipe_in)),
-      offset_(offset),
-      unread_(length) {}
+      pipe_in_(std::move(pipe_in)) {}
 
-void Splicer::start(Token token, int socket) {
-  io_uring_sqe& entry = ring_.prepare(token);
-  if (piped_ == 0) {
-    io_uring_prep_splice(&entry, file_.get(), static_cast<int64_t>(offset_), pipe_in_.get(),
-                         kNoOffset, static_cast<unsigned>(std::min(unread_, kPipeBytes)), 0);
-  } else {
-    io_uring_prep_splice(&entry, pipe_out_.get(), kNoOffset, socket, kNoOffset, piped_, 0);
-  }
+void Splicer::fill_pipe(Token token, int /*socket*/, uint64_t offset, uint64_t most) {
+  io_uring_prep_splice(&ring_.prepare(token), file_.get(), static_cast<int64_t>(offset),
+                       pipe_in_.get(), kNoOffset, static_cast<unsigned>(std::min(most, kPipeBytes)),
+                       0);
 }
 
-FileSender::Progress Splicer::complete(int result) {
-  if (result == -EINTR) return {};
-  if (result == -EAGAIN && piped_ > 0) return {.blocked = true};
-  if (result < 0) return {.error = -result};
-
-  const auto count = static_cast<uint32_t>(result);
-  if (piped_ > 0) {
-    piped_ -= count;
-    return {.sent = count, .blocked = piped_ > 0};
-  }
-  if (count == 0) return {.error = ENODATA};
-  offset_ += count;
-  unread_ -= count;
-  piped_ = count;
-  return {};
+void Splicer::drain_pipe(Token token, int socket, uint32_t count) {
+  io_uring_prep_splice(&ring_.prepare(token), pipe_out_.get(), kNoOffset, socket, kNoOffset, count,
+                       0);
 }
 
 }  // namespace ferrings

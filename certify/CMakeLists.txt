@@ -33,6 +33,8 @@ ferrings_library(
     peer/token.cpp
     preflight.cpp
     run.cpp
+    smoke/servers.cpp
+    smoke/smoke.cpp
     stages.cpp
     temporary_setup.cpp
     traffic/dialer.cpp

@@ -56,13 +56,16 @@ std::string rss_queues(const Result<RssTable>& table) {
   return text_of(reports::joined(runs, ", "));
 }
 
-std::string steered_protocols(const NicFacts& nic, uint32_t rx_queue) {
+// Those that are steered to every one of the queues.
+std::string steered_protocols(const NicFacts& nic, const std::vector<uint32_t>& rx_queues) {
   std::vector<std::string> protocols;
   for (const FlowType flow : {FlowType::tcp4, FlowType::tcp6, FlowType::other}) {
-    const auto steers = [&](const SteeringRule& rule) {
-      return rule.flow == flow && rule.queue == rx_queue;
+    const auto is_steered_to = [&](uint32_t queue) {
+      return std::ranges::any_of(*nic.rules, [&](const SteeringRule& rule) {
+        return rule.flow == flow && rule.queue == queue;
+      });
     };
-    if (nic.rules && std::ranges::any_of(*nic.rules, steers)) {
+    if (nic.rules && std::ranges::all_of(rx_queues, is_steered_to)) {
       protocols.emplace_back(flow_type_name(flow));
     }
   }
@@ -86,7 +89,7 @@ std::vector<std::string> changes(const Fingerprint& then, const Fingerprint& now
 }  // namespace
 
 Fingerprint fingerprint_of(const std::string& host, const KernelNames& kernel, const NicFacts& nic,
-                           std::optional<uint32_t> rx_queue) {
+                           const std::vector<uint32_t>& rx_queues) {
   Fingerprint settings{{"host", text_of(host)},
                        {"kernel", text_of(kernel.release)},
                        {"kernelBuild", text_of(kernel.build)},
@@ -106,14 +109,14 @@ Fingerprint fingerprint_of(const std::string& host, const KernelNames& kernel, c
                    {"ntuple", text_of(nic.offloads, &OffloadFacts::ntuple)},
                    {"hardwareGro", text_of(nic.offloads, &OffloadFacts::hardware_gro)},
                    {"rssQueues", rss_queues(nic.rss)}});
-  if (rx_queue) settings.push_back({"steering", steered_protocols(nic, *rx_queue)});
+  if (!rx_queues.empty()) settings.push_back({"steering", steered_protocols(nic, rx_queues)});
   return settings;
 }
 
-Fingerprint read_fingerprint(const std::string& interface, std::optional<uint32_t> rx_queue) {
+Fingerprint read_fingerprint(const std::string& interface, const std::vector<uint32_t>& rx_queues) {
   utsname names{};
   uname(&names);
-  return fingerprint_of(names.nodename, read_kernel_names(), read_nic_facts(interface), rx_queue);
+  return fingerprint_of(names.nodename, read_kernel_names(), read_nic_facts(interface), rx_queues);
 }
 
 CertificateCheck check_certificate(const reports::Certificate& certificate,

@@ -2,8 +2,8 @@
 
 // What a certificate is valid for, and whether a host still is that.
 
-#include <optional>
 #include <string>
+#include <vector>
 
 #include "ferrings/probe/advisories/kernel_version.h"
 #include "ferrings/probe/nic/facts.h"
@@ -13,11 +13,11 @@ namespace ferrings::certify {
 
 // Steering counts by protocol and not by port, so that a service's own rule matches too.
 reports::Fingerprint fingerprint_of(const std::string& host, const KernelNames& kernel,
-                                    const NicFacts& nic, std::optional<uint32_t> rx_queue);
+                                    const NicFacts& nic, const std::vector<uint32_t>& rx_queues);
 
 // The same for this host, now.
 reports::Fingerprint read_fingerprint(const std::string& interface,
-                                      std::optional<uint32_t> rx_queue);
+                                      const std::vector<uint32_t>& rx_queues);
 
 struct CertificateCheck {
   bool holds = false;

@@ -5,8 +5,10 @@
 #include <fstream>
 #include <thread>
 
+#include <netinet/tcp.h>
 #include "ferrings/certify/traffic/dialer.h"
 #include "ferrings/transport/backends.h"
+#include "ferrings/transport/stream/sockets.h"
 
 namespace ferrings::certify {
 namespace {
@@ -33,22 +35,51 @@ std::optional<uint64_t> rise(std::optional<uint64_t> before, std::optional<uint6
   return *after - *before;
 }
 
+std::optional<uint64_t> sum(std::optional<uint64_t> one, std::optional<uint64_t> other) {
+  return one && other ? std::optional(*one + *other) : std::nullopt;
+}
+
 // With running totals where a stage's evidence has differences.
-reports::ZcrxEvidence read_queue(const BoundQueue& queue) {
-  reports::ZcrxEvidence reading{.kernel_copied_bytes = queue.source.copied_bytes()};
-  if (queue.copies != nullptr) {
-    if (const auto copied = queue.copies->copied_bytes()) reading.copied_bytes = *copied;
+reports::ZcrxEvidence read_queues(const BoundQueues& bound) {
+  reports::ZcrxEvidence reading{.queue_bound = true, .kernel_copied_bytes = 0};
+  if (bound.copies != nullptr) {
+    if (const auto copied = bound.copies->copied_bytes()) reading.copied_bytes = *copied;
   }
-  if (const auto queues = queue.nic.queues(); queues && queue.index < queues->size()) {
-    reading.queue_bound = (*queues)[queue.index].owner == QueueOwner::io_uring;
-    reading.queue_napi_id = (*queues)[queue.index].napi_id;
-  }
-  for (const auto& one : queue.nic.queue_statistics().value_or(std::vector<RxQueueStatistics>{})) {
-    if (one.queue != queue.index) continue;
-    reading.queue_statistics = {one.packets, one.bytes, one.allocation_failures,
-                                one.hardware_drops};
+  const auto queues = bound.nic.queues().value_or(std::vector<RxQueueFacts>{});
+  const auto statistics = bound.nic.queue_statistics().value_or(std::vector<RxQueueStatistics>{});
+  for (const ZcrxSource* source : bound.sources) {
+    const uint32_t index = source->rx_queue();
+    const RxQueueFacts queue = index < queues.size() ? queues[index] : RxQueueFacts{};
+    reading.queue_bound &= queue.owner == QueueOwner::io_uring;
+    if (source == bound.sources.front()) reading.queue_napi_id = queue.napi_id;
+    reading.kernel_copied_bytes = sum(reading.kernel_copied_bytes, source->copied_bytes());
+
+    const auto own = std::ranges::find(statistics, index, &RxQueueStatistics::queue);
+    if (own == statistics.end()) continue;
+    const auto others = reading.queue_statistics.value_or(reports::QueueStatistics{0, 0, 0, 0});
+    reading.queue_statistics = {sum(others.packets, own->packets), sum(others.bytes, own->bytes),
+                                sum(others.allocation_failures, own->allocation_failures),
+                                sum(others.hardware_drops, own->hardware_drops)};
   }
   return reading;
+}
+
+// A socket that is connected to itself, with `bytes` waiting in it. Below a page, tcp_send_rcvq()
+// puts all of them into the linear part.
+Result<Fd> socket_holding(const std::string& host, const std::string& bytes) {
+  const auto any_port = SocketAddress::resolve(host, 0);
+  FERRINGS_TRY(any_port);
+  auto socket = open_stream_socket(any_port->family());
+  FERRINGS_TRY(socket);
+  const int fd = socket->get();
+  FERRINGS_TRY(bind_socket(fd, *any_port));
+  const auto own = SocketAddress::local_of(fd);
+  FERRINGS_TRY(own);
+  FERRINGS_TRY(set_socket_option(fd, IPPROTO_TCP, TCP_REPAIR, 1));
+  if (connect(fd, own->get(), own->size()) != 0) return errno_failure("connect");
+  FERRINGS_TRY(set_socket_option(fd, IPPROTO_TCP, TCP_REPAIR_QUEUE, TCP_RECV_QUEUE));
+  if (send(fd, bytes.data(), bytes.size(), MSG_NOSIGNAL) < 0) return errno_failure("send");
+  return socket;
 }
 
 reports::ZcrxEvidence between(const reports::ZcrxEvidence& before,
@@ -165,7 +196,7 @@ Measurement measure(const Job& job, Receiver& receiver, const Origin& origin,
   receiver.expect(job, origin.address);
   const Watch watch = Watcher(job, receiver, on_progress);
   const auto queue_before =
-      instruments.queue ? read_queue(*instruments.queue) : reports::ZcrxEvidence{};
+      instruments.queues ? read_queues(*instruments.queues) : reports::ZcrxEvidence{};
   const Tally before = receiver.tally();
   const auto host_cpu_before = host_cpu_ns();
 
@@ -192,12 +223,33 @@ Measurement measure(const Job& job, Receiver& receiver, const Origin& origin,
   if (instruments.packets != nullptr) {
     if (auto queues = instruments.packets->take()) traffic.queues = std::move(*queues);
   }
-  if (instruments.queue) {
-    traffic.zcrx = between(queue_before, read_queue(*instruments.queue));
+  if (instruments.queues) {
+    traffic.zcrx = between(queue_before, read_queues(*instruments.queues));
   } else {
     traffic.transport = between(before.counters, after.counters, receiver.plan());
   }
   return {std::move(traffic), closed ? result_of(outcome, after) : closed};
+}
+
+Measurement measure_linear_copy(const std::string& host, Receiver& receiver,
+                                const BoundQueues& queues, milliseconds timeout) {
+  const std::string planted(1000, 'L');
+  reports::Traffic traffic{.connections = 1, .requests = 1, .inbound_bytes = planted.size()};
+  auto socket = socket_holding(host, planted);
+  if (!socket) return {traffic, std::unexpected(socket.error())};
+
+  const reports::ZcrxEvidence before = read_queues(queues);
+  const auto began = Clock::now();
+  auto read = receiver.read_from(std::move(*socket), planted.size());
+  if (read.wait_for(timeout) != std::future_status::ready || read.get() != planted) {
+    return {traffic, failure("the bytes that were put into a socket did not come out of it", 0)};
+  }
+  traffic.elapsed_ns = static_cast<uint64_t>((Clock::now() - began).count());
+  traffic.latency = {traffic.elapsed_ns, traffic.elapsed_ns, traffic.elapsed_ns};
+  traffic.completed_connections = 1;
+  traffic.inbound_verified = planted.size();
+  traffic.zcrx = between(before, read_queues(queues));
+  return {std::move(traffic), {}};
 }
 
 }  // namespace ferrings::certify

@@ -20,16 +20,15 @@ Origin remote_origin(PeerClient& peer);
 // Sends from this host to itself, so over loopback, where zero-copy receive has to copy.
 Origin loopback_origin(const Plan& plan, const SocketAddress& address);
 
-struct BoundQueue {
+struct BoundQueues {
   Nic& nic;
-  uint32_t index;
-  const ZcrxSource& source;
+  std::span<const ZcrxSource* const> sources;
   const CopyProbe* copies;  // Null if it could not be attached.
 };
 
 struct Instruments {
   PacketProbe* packets = nullptr;
-  std::optional<BoundQueue> queue;  // Absent on the default path.
+  std::optional<BoundQueues> queues;  // Absent on the default path.
 };
 
 struct Measurement {
@@ -41,5 +40,11 @@ struct Measurement {
 Measurement measure(const Job& job, Receiver& receiver, const Origin& origin,
                     const Instruments& instruments,
                     const std::function<Result<>(double)>& on_progress);
+
+// The kernel copies a packet's pages and its linear part by two different ways, and loopback makes
+// only the first kind. So this puts bytes into a socket at `host` as a linear part, by TCP_REPAIR,
+// and has the receiver read them. No packet is sent to another host.
+Measurement measure_linear_copy(const std::string& host, Receiver& receiver,
+                                const BoundQueues& queues, std::chrono::milliseconds timeout);
 
 }  // namespace ferrings::certify

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "ferrings/probe/nic/links.h"
 #include "ferrings/reports/text.h"
 #include "ferrings/zcrx/setup_plan.h"
 
@@ -17,7 +16,7 @@ using reports::PreflightCheck;
 using reports::StepStatus;
 
 StepStatus status_of(const ZcrxCheck& check) {
-  if (check.blocks()) return StepStatus::failed;
+  if (check.blocks()) return check.worth_trying ? StepStatus::warning : StepStatus::failed;
   if (check.status == ZcrxStatus::skipped) return StepStatus::skipped;
   return check.status == ZcrxStatus::warn ? StepStatus::warning : StepStatus::passed;
 }
@@ -32,8 +31,11 @@ PreflightCheck check_physical(const Request& request, const LinkFacts& link) {
   if (link.physical) return {id, StepStatus::passed, link.name + " is a physical device"};
   const std::string detail = link.name + " is not a physical device";
   if (request.allow_virtual) return {id, StepStatus::warning, detail + ", which was allowed"};
-  return {id, StepStatus::failed, detail,
-          "name a physical NIC, or pass --allow-virtual for a certificate that says so"};
+  const bool never_zero_copy = request.profile == Path::zcrx && link.is_virtual();
+  return {
+      id, StepStatus::failed, detail,
+      fmt::format("name a physical NIC, or pass {}--allow-virtual for a certificate that says so",
+                  never_zero_copy ? "--profile default " : "")};
 }
 
 PreflightCheck check_feature(Feature feature, const Request& request,
@@ -64,42 +66,64 @@ PreflightCheck check_advisories(const std::vector<std::string>& advisories) {
           "update the kernel; `ferrings advisories` has the details"};
 }
 
-// Empty if the plan is possible, or if another check already says why not.
-std::optional<PreflightCheck> check_setup(const Request& request, const NicFacts& nic,
-                                          const std::vector<PreflightCheck>& checks) {
-  const auto blocks = [](const PreflightCheck& check) {
-    return check.status == StepStatus::failed;
+Result<> setup_is_possible(const Request& request, const NicFacts& nic) {
+  const std::vector<reports::Lane> lanes = place(request, nic);
+  for (const reports::Lane& lane : lanes) {
+    FERRINGS_TRY(plan_nic_setup(nic, {nic.name, {lane.port}, lane.rx_queue}));
+  }
+  if (lanes.size() < nic.rx_queue_count()) return {};
+  return failure(fmt::format("{} needs one of its queues for other traffic", nic.name), 0);
+}
+
+reports::Lane place_one(const Request& request, const NicFacts& nic, size_t index) {
+  const auto chosen = [index]<typename T>(const std::vector<T>& list) {
+    return index < list.size() ? std::optional(list[index]) : std::nullopt;
   };
-  if (std::ranges::any_of(checks, blocks)) return std::nullopt;
-  const Placement placement = place(request, nic);
-  const auto plan = plan_nic_setup(nic, {nic.name, {placement.port}, placement.rx_queue});
-  if (plan) return std::nullopt;
-  return PreflightCheck{"certify.setup", StepStatus::failed, plan.error().message()};
+  const std::optional<uint32_t> queue = chosen(request.rx_queues);
+  const std::optional<uint16_t> port = chosen(request.ports);
+  const uint16_t usual_port = port.value_or(kDefaultDataPort + index);
+  if (request.profile != Path::zcrx) return {.port = usual_port};
+  const bool follow_rules = !request.setup && nic.rules;
+  for (const SteeringRule& rule : follow_rules ? *nic.rules : std::vector<SteeringRule>{}) {
+    if (rule.flow == FlowType::other || !rule.port_only || !rule.port || !rule.queue) continue;
+    const bool queue_fits = queue ? queue == rule.queue : nic.rss_avoids(*rule.queue);
+    if (queue_fits && port.value_or(*rule.port) == *rule.port) return {rule.queue, *rule.port};
+  }
+  return {queue.value_or(nic.last_queue()), usual_port};
+}
+
+// What several queues have in common comes once.
+std::vector<ZcrxCheck> judge_queues(const Request& request, const PreflightFacts& facts) {
+  std::vector<ZcrxCheck> all;
+  ZcrxFacts zcrx = facts.zcrx;
+  for (const reports::Lane& lane : place(request, zcrx.nic)) {
+    zcrx.request.rx_queue = lane.rx_queue;
+    for (ZcrxCheck& check : judge_zcrx(zcrx, facts.zcrx_advisories)) {
+      const auto same = [&](const ZcrxCheck& other) {
+        return other.id == check.id && other.evidence == check.evidence;
+      };
+      if (std::ranges::none_of(all, same)) all.push_back(std::move(check));
+    }
+  }
+  return all;
 }
 
 }  // namespace
 
-Placement place(const Request& request, const NicFacts& nic) {
-  if (request.profile != Path::zcrx) return {.port = request.port.value_or(kDefaultDataPort)};
-  const bool follow_rules = !request.setup && nic.rules;
-  for (const SteeringRule& rule : follow_rules ? *nic.rules : std::vector<SteeringRule>{}) {
-    if (rule.flow == FlowType::other || !rule.port_only || !rule.port || !rule.queue) continue;
-    // A queue that RSS also feeds was not set apart for zero-copy receive.
-    const bool set_apart = nic.rss && std::ranges::count(*nic.rss, *rule.queue) == 0;
-    const bool queue_fits = request.rx_queue ? request.rx_queue == rule.queue : set_apart;
-    if (queue_fits && request.port.value_or(*rule.port) == *rule.port) {
-      return {rule.queue, *rule.port};
-    }
+std::vector<reports::Lane> place(const Request& request, const NicFacts& nic) {
+  std::vector<reports::Lane> lanes{place_one(request, nic, 0)};
+  while (lanes.size() < request.rx_queues.size()) {
+    lanes.push_back(place_one(request, nic, lanes.size()));
   }
-  return {request.rx_queue.value_or(std::max(nic.rx_queue_count(), 1U) - 1),
-          request.port.value_or(kDefaultDataPort)};
+  return lanes;
 }
 
 std::vector<PreflightCheck> judge_preflight(const Request& request, const PreflightFacts& facts) {
   const bool zcrx = request.profile == Path::zcrx;
   std::vector<PreflightCheck> checks;
   checks.push_back(check_feature(Feature::io_uring, request, facts.capabilities));
-  for (const ZcrxCheck& check : judge_zcrx(facts.zcrx, facts.zcrx_advisories)) {
+  const Result<> can_set_up = setup_is_possible(request, facts.zcrx.nic);
+  for (const ZcrxCheck& check : judge_queues(request, facts)) {
     const bool general = check.id == "zcrx.interface" || check.id == "zcrx.link";
     if ((!zcrx && !general) || check.id == "zcrx.registration") continue;
     PreflightCheck& added =
@@ -108,7 +132,7 @@ std::vector<PreflightCheck> judge_preflight(const Request& request, const Prefli
     if (request.setup) {
       added = {added.id, StepStatus::skipped, "left to --setup: " + added.detail};
     } else if (added.fix.starts_with("ferrings zcrx-setup")) {
-      added.fix = "pass --setup, or: " + added.fix;
+      added.fix = can_set_up ? "pass --setup, or: " + added.fix : can_set_up.error().message();
     }
   }
   if (!zcrx) {
@@ -119,32 +143,13 @@ std::vector<PreflightCheck> judge_preflight(const Request& request, const Prefli
   checks.push_back(check_advisories(facts.default_path_advisories));
   if (facts.zcrx.nic.link) checks.push_back(check_physical(request, *facts.zcrx.nic.link));
   checks.push_back(check_token(request));
-  if (request.setup) {
-    if (auto refusal = check_setup(request, facts.zcrx.nic, checks)) checks.push_back(*refusal);
+  // Otherwise another check says why not.
+  const bool unblocked =
+      std::ranges::count(checks, StepStatus::failed, &PreflightCheck::status) == 0;
+  if (request.setup && !can_set_up && unblocked) {
+    checks.push_back({"certify.setup", StepStatus::failed, can_set_up.error().message()});
   }
   return checks;
-}
-
-Result<std::string> check_route(const SocketAddress& peer, const LinkFacts& link) {
-  const std::string step = "the route to " + peer.host();
-  const auto route = route_to(peer);
-  if (!route) {
-    return failure(step, route.error().code,
-                   fmt::format("name the peer by an address that {} reaches", link.name));
-  }
-  if (route->local) {
-    return failure(step, 0,
-                   "that is this host, and local traffic crosses no NIC; run `ferrings peer` on a "
-                   "second machine");
-  }
-  if (route->interface_index != link.index) {
-    return failure(step, 0,
-                   fmt::format("it leaves by {}, not {}; name the peer by an address that {} "
-                               "reaches, or add a route",
-                               route->interface, link.name, link.name));
-  }
-  return fmt::format("{} is reached by {} from {}{}", peer.host(), link.name, route->source,
-                     route->gateway.empty() ? "" : " through " + route->gateway);
 }
 
 }  // namespace ferrings::certify

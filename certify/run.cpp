@@ -13,7 +13,10 @@
 #include "ferrings/certify/verdict.h"
 #include "ferrings/probe/advisories/advisories.h"
 #include "ferrings/probe/advisories/host.h"
+#include "ferrings/probe/nic/locality.h"
+#include "ferrings/probe/nic/topology.h"
 #include "ferrings/transport/stream/sockets.h"
+#include "ferrings/zcrx/setup_plan.h"
 
 namespace ferrings::certify {
 namespace {
@@ -70,7 +73,7 @@ class Run {
     copy_probe_.reset();
     packet_probe_.reset();
     peer_.reset();
-    if (source_ != nullptr) record(stage::kRelease, std::bind_front(&Run::release, this));
+    if (!sources_.empty()) record(stage::kRelease, std::bind_front(&Run::release, this));
     if (setup_) record(stage::kRevert, std::bind_front(&Run::revert, this));
     certificate_.judgement = judge(evidence_);
     return std::move(certificate_);
@@ -93,7 +96,8 @@ class Run {
     }
     // The default path comes second, for comparison, over the same port and so the same queue.
     return step(stage::kCopyProbe, &Run::attach_copy_probe) && step(stage::kBind, &Run::bind) &&
-           step(stage::kControl, &Run::control) && workloads(Path::zcrx) &&
+           step(stage::kControl, &Run::control) &&
+           step(stage::kLinearControl, &Run::linear_control) && workloads(Path::zcrx) &&
            step(stage::kRelease, &Run::release) && workloads(Path::standard);
   }
 
@@ -109,7 +113,7 @@ class Run {
   bool workload(Path path, Workload one) {
     return !observer_.interrupted() && record(stage_name(path, one), [&](Stage& done) -> Result<> {
       if (!receiver_ || one == Workload::send) FERRINGS_TRY(listen_by_default_path(one));
-      return transfer(done, job_for(one, request_.mebibytes), remote_origin(*peer_));
+      return transfer(done, job_for(one, request_.mebibytes, lane_count()), remote_origin(*peer_));
     });
   }
 
@@ -138,10 +142,14 @@ class Run {
     return {};
   }
 
+  [[nodiscard]] uint32_t lane_count() const {
+    return static_cast<uint32_t>(evidence_.lanes.size());
+  }
+
   [[nodiscard]] ZcrxFacts gather() const {
     return gather_zcrx_facts(
-        {request_.interface, evidence_.rx_queue.value_or(0), request_.rx_buffer_size},
-        capabilities_, advisories_);
+        {.interface = request_.interface, .rx_buffer_size = request_.rx_buffer_size}, capabilities_,
+        advisories_);
   }
 
   Result<> preflight(Stage& done) {
@@ -162,6 +170,13 @@ class Run {
                               count(StepStatus::warning));
     link_ = *facts.zcrx.nic.link;
     queue_count_ = facts.zcrx.nic.rx_queue_count();
+    auto nic = Nic::open(link_.name);
+    FERRINGS_TRY(nic);
+    nic_.emplace(std::move(*nic));
+    const auto folder = nic_->sysfs_folder();
+    const Locality locality = folder ? read_locality(*folder) : Locality{};
+    evidence_.numa_node = locality.numa_node;
+    evidence_.iommu = locality.iommu;
     return {};
   }
 
@@ -169,37 +184,48 @@ class Run {
     const auto address = SocketAddress::resolve(request_.peer.host, request_.peer.port);
     FERRINGS_TRY(address);
     peer_address_ = *address;
-    const auto route = check_route(peer_address_, link_);
-    FERRINGS_TRY(route);
-    done.detail = *route;
+    const auto path = trace_route(peer_address_, link_);
+    FERRINGS_TRY(path);
+    done.detail = path->description;
+    if (path->risk.empty()) return {};
+    done.status = StepStatus::warning;
+    done.detail += "; " + path->risk;
     return {};
   }
 
   Result<> meet_peer(Stage& done) {
-    auto peer = PeerClient::connect(peer_address_, *request_.token, request_.timeout,
-                                    [this] { return watch(); });
+    const auto on_queued = [this](uint32_t ahead) {
+      observer_.on_notice(fmt::format("the peer is busy; sessions before this one: {}", ahead));
+    };
+    auto peer =
+        PeerClient::connect(peer_address_, *request_.token, request_.timeout,
+                            [this] { return watch(); }, {}, {request_.turn_patience, on_queued});
     FERRINGS_TRY(peer);
     peer_.emplace(std::move(*peer));
-    const auto address = SocketAddress::resolve(peer_->local_address().host(), evidence_.port);
-    FERRINGS_TRY(address);
-    listen_address_ = *address;
+    host_ = peer_->local_address().host();
     // Before the set-up, whose rule would take the traffic of whoever has the port.
-    if (const auto trial = open_listening_socket(listen_address_, {}); !trial) {
-      return failure("listening on " + listen_address_.to_string(), trial.error().code,
-                     "choose another --port");
+    std::vector<std::string> addresses;
+    for (const uint16_t port : evidence_.ports()) {
+      const auto address = SocketAddress::resolve(host_, port);
+      FERRINGS_TRY(address);
+      addresses.push_back(address->to_string());
+      if (const auto trial = open_listening_socket(*address, {}); !trial) {
+        return failure("listening on " + addresses.back(), trial.error().code,
+                       "choose another --port");
+      }
     }
     done.detail = fmt::format("{} proved the token, and will dial {}", peer_address_.to_string(),
-                              listen_address_.to_string());
+                              reports::joined(addresses, ", "));
     return {};
   }
 
   Result<> set_up(Stage& done) {
-    setup_.emplace(SetupRequest{link_.name, {evidence_.port}, evidence_.rx_queue});
-    const auto changes = setup_->apply(observer_.on_notice);
+    setup_.emplace(link_.name, std::max(request_.timeout, kCarrierTimeout));
+    const auto changes =
+        setup_->apply(evidence_.lanes, observer_.on_notice, [this] { return watch(); });
     FERRINGS_TRY(changes);
     done.detail = *changes;
-    FERRINGS_TRY(setup_->wait_for_carrier(request_.timeout, [this] { return watch(); }));
-    certificate_.fingerprint = read_fingerprint(request_.interface, evidence_.rx_queue);
+    certificate_.fingerprint = read_fingerprint(request_.interface, evidence_.rx_queues());
     return {};
   }
 
@@ -207,7 +233,7 @@ class Run {
     const auto changes = setup_->revert();
     FERRINGS_TRY(changes);
     done.detail = *changes;
-    certificate_.reverted_fingerprint = read_fingerprint(request_.interface, evidence_.rx_queue);
+    certificate_.reverted_fingerprint = read_fingerprint(request_.interface, evidence_.rx_queues());
     return {};
   }
 
@@ -219,12 +245,12 @@ class Run {
   }
 
   Result<> attach_packet_probe(Stage& done) {
-    auto probe = PacketProbe::attach(link_.index, queue_count_, evidence_.port);
+    auto probe = PacketProbe::attach(link_.index, queue_count_, evidence_.ports());
     if (!probe) return go_without(done, probe.error());
     packet_probe_ = std::move(*probe);
-    done.detail = fmt::format("{} ingress of {}, TCP port {}",
+    done.detail = fmt::format("{} ingress of {}, TCP {}",
                               packet_probe_->hook() == PacketProbe::Hook::tcx ? "tcx" : "clsact",
-                              link_.name, evidence_.port);
+                              link_.name, ports_text(evidence_));
     return {};
   }
 
@@ -241,7 +267,7 @@ class Run {
     receiver_.reset();
     const auto plan = make_plan(capabilities_, options, DriverKind::threaded);
     FERRINGS_TRY(plan);
-    auto receiver = Receiver::start(*plan, listen_address_, make_source);
+    auto receiver = Receiver::start(*plan, host_, evidence_.ports(), make_source);
     FERRINGS_TRY(receiver);
     receiver_ = std::move(*receiver);
     return {};
@@ -260,49 +286,68 @@ class Run {
   }
 
   Result<> bind(Stage& done) {
-    auto nic = Nic::open(link_.name);
-    FERRINGS_TRY(nic);
-    nic_.emplace(std::move(*nic));
-    const auto clearance = zcrx_preflight(
-        {link_.name, *evidence_.rx_queue, request_.rx_buffer_size}, capabilities_, advisories_);
-    FERRINGS_TRY(clearance);
-    const auto make_source = [&](Loop& loop) -> Result<std::unique_ptr<ReceiveSource>> {
+    const auto make_source = [&](Loop& loop,
+                                 size_t lane) -> Result<std::unique_ptr<ReceiveSource>> {
+      const auto clearance =
+          zcrx_preflight({link_.name, evidence_.lanes[lane].rx_queue, request_.rx_buffer_size},
+                         capabilities_, advisories_);
+      FERRINGS_TRY(clearance);
       auto source = ZcrxSource::create(loop, *clearance);
       FERRINGS_TRY(source);
-      source_ = source->get();
+      sources_.push_back(source->get());
       return std::move(*source);
     };
     FERRINGS_TRY(listen({.queue_depth = 256, .zero_copy_receive = true}, make_source));
-    done.detail = fmt::format("queue {} fills an area of {}, in chunks of {}", *evidence_.rx_queue,
-                              reports::bytes_text(source_->area().size()),
-                              reports::bytes_text(source_->chunk_bytes()));
+
+    const auto queues = nic_->queues().value_or(std::vector<RxQueueFacts>{});
+    for (size_t index = 0; index < sources_.size(); ++index) {
+      const ZcrxSource& source = *sources_[index];
+      reports::Lane& lane = evidence_.lanes[index];
+      lane.area_bytes = source.area().size();
+      lane.chunk_bytes = source.chunk_bytes();
+      if (source.rx_queue() < queues.size()) lane.napi_id = queues[source.rx_queue()].napi_id;
+      if (lane.napi_id) lane.irq = nic_->interrupt_of(*lane.napi_id);
+      if (lane.irq) lane.irq_affinity = read_irq_affinity(*lane.irq);
+      done.detail +=
+          fmt::format("{}queue {} fills an area of {}, in chunks of {}", index == 0 ? "" : "; ",
+                      source.rx_queue(), reports::bytes_text(*lane.area_bytes),
+                      reports::bytes_text(*lane.chunk_bytes));
+    }
     return {};
   }
 
   Result<> release(Stage& done) {
     receiver_.reset();
     copy_probe_.reset();
-    source_ = nullptr;
-    FERRINGS_TRY(nic_->wait_for_release(*evidence_.rx_queue));
-    done.detail = fmt::format("queue {} is the kernel's again", *evidence_.rx_queue);
+    sources_.clear();
+    for (const uint32_t queue : evidence_.rx_queues()) FERRINGS_TRY(nic_->wait_for_release(queue));
+    done.detail =
+        fmt::format("the kernel has {} again", reports::numbered("queue", evidence_.rx_queues()));
     return {};
   }
 
   Result<> control(Stage& done) {
     const auto plan = make_plan(capabilities_, Dialer::transport_options(), DriverKind::threaded);
     FERRINGS_TRY(plan);
-    return transfer(done, control_job(), loopback_origin(*plan, listen_address_));
+    return transfer(done, control_job(lane_count()),
+                    loopback_origin(*plan, peer_->local_address()));
+  }
+
+  Result<> linear_control(Stage& done) {
+    Measurement measured = measure_linear_copy(
+        host_, *receiver_, {*nic_, sources_, copy_probe_.get()}, request_.timeout);
+    if (!measured.result) return go_without(done, measured.result.error());
+    done.detail = summary(done.traffic.emplace(std::move(measured.traffic)));
+    return {};
   }
 
   Result<> transfer(Stage& done, Job job, const Origin& origin) {
-    job.port = evidence_.port;
+    job.ports = evidence_.ports();
     // No stage can pass on bytes that an earlier one left in a buffer.
     job.seed = uint64_t{evidence_.seed} << 32 | jobs_++;
     job.stall_ms = static_cast<uint32_t>(request_.timeout.count());
     Instruments instruments{packet_probe_.get()};
-    if (source_ != nullptr) {
-      instruments.queue.emplace(*nic_, *evidence_.rx_queue, *source_, copy_probe_.get());
-    }
+    if (!sources_.empty()) instruments.queues.emplace(*nic_, sources_, copy_probe_.get());
     Measurement measured = measure(job, *receiver_, origin, instruments, [&](double part) {
       observer_.on_progress(done.name, part);
       return watch();
@@ -329,25 +374,23 @@ class Run {
   LinkFacts link_;
   uint32_t queue_count_ = 0;
   SocketAddress peer_address_;
-  SocketAddress listen_address_;
+  std::string host_;  // This host's address, which the peer dials.
   std::optional<PeerClient> peer_;
   std::optional<TemporarySetup> setup_;
   std::optional<Nic> nic_;
   std::unique_ptr<PacketProbe> packet_probe_;
   std::unique_ptr<CopyProbe> copy_probe_;
   std::unique_ptr<Receiver> receiver_;
-  const ZcrxSource* source_ = nullptr;  // The receiver's, from the binding until the release.
+  std::vector<const ZcrxSource*> sources_;  // The receiver's, from the binding until the release.
 };
 
 }  // namespace
 
 reports::Certificate unfinished_certificate(const Request& request) {
   const NicFacts nic = read_nic_facts(request.interface);
-  const Placement placement = place(request, nic);
   reports::Evidence evidence{.profile = request.profile,
                              .interface = request.interface,
-                             .rx_queue = placement.rx_queue,
-                             .port = placement.port,
+                             .lanes = place(request, nic),
                              .peer = request.peer.to_string(),
                              .seed = request.seed,
                              .physical = nic.link && nic.link->physical,
@@ -360,7 +403,7 @@ reports::Certificate unfinished_certificate(const Request& request) {
     evidence.stages.push_back({std::move(name), StepStatus::skipped, "not reached"});
   }
   return {.judgement = judge(evidence),
-          .fingerprint = read_fingerprint(request.interface, placement.rx_queue),
+          .fingerprint = read_fingerprint(request.interface, evidence.rx_queues()),
           .evidence = std::move(evidence)};
 }
 

@@ -26,7 +26,7 @@ std::vector<std::string> stage_names(Path profile, bool with_setup) {
   if (with_setup) add({stage::kSetup});
   add({stage::kPacketProbe});
   if (profile == Path::zcrx) {
-    add({stage::kCopyProbe, stage::kBind, stage::kControl});
+    add({stage::kCopyProbe, stage::kBind, stage::kControl, stage::kLinearControl});
     add_workloads(Path::zcrx);
     add({stage::kRelease});
   }
@@ -36,20 +36,23 @@ std::vector<std::string> stage_names(Path profile, bool with_setup) {
   return names;
 }
 
-Job job_for(Workload workload, uint32_t mebibytes) {
+Job job_for(Workload workload, uint32_t mebibytes, uint32_t lanes) {
   constexpr uint32_t kFlows = 64;
+  static_assert(kFlows >= Job::kPortsMax);
   const uint64_t bytes = uint64_t{mebibytes} << 20;
   switch (workload) {
     case Workload::bulk:
-      return {.request_bytes = bytes};
+      return {.connections = lanes, .concurrency = lanes, .request_bytes = bytes / lanes};
     case Workload::flows:
       return {.connections = kFlows, .concurrency = kFlows, .request_bytes = bytes / kFlows};
     case Workload::requests:
-      return {.rounds = 10 * std::clamp(mebibytes, 10U, 1000U),
+      return {.connections = lanes,
+              .concurrency = lanes,
+              .rounds = 10 * std::clamp(mebibytes, 10U, 1000U),
               .request_bytes = 128,
               .reply_bytes = 128};
     case Workload::churn:
-      return {.connections = 2 * std::clamp(mebibytes, 25U, 1000U),
+      return {.connections = std::max(2 * std::clamp(mebibytes, 25U, 1000U), lanes),
               .concurrency = 8,
               .request_bytes = 1024,
               .reply_bytes = 128};
@@ -59,8 +62,8 @@ Job job_for(Workload workload, uint32_t mebibytes) {
   std::unreachable();
 }
 
-Job control_job() {
-  return {.request_bytes = uint64_t{1} << 20};
+Job control_job(uint32_t lanes) {
+  return {.connections = lanes, .concurrency = lanes, .request_bytes = uint64_t{1} << 20};
 }
 
 }  // namespace ferrings::certify

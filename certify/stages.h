@@ -20,6 +20,7 @@ inline constexpr std::string_view kPacketProbe = "packet-probe";
 inline constexpr std::string_view kCopyProbe = "copy-probe";
 inline constexpr std::string_view kBind = "bind";
 inline constexpr std::string_view kControl = "control";
+inline constexpr std::string_view kLinearControl = "control-linear";  // From version 2.
 inline constexpr std::string_view kRelease = "release";
 inline constexpr std::string_view kRevert = "revert";
 }  // namespace stage
@@ -36,8 +37,9 @@ std::string stage_name(reports::Path path, Workload workload);
 // Every stage of a run, in order.
 std::vector<std::string> stage_names(reports::Path profile, bool with_setup);
 
-// `mebibytes` is the size of the bulk flow, and the other workloads grow with it.
-Job job_for(Workload workload, uint32_t mebibytes);
-Job control_job();
+// `mebibytes` is the size of the bulk flow, and the other workloads grow with it. Each
+// of the `lanes` gets at least one connection.
+Job job_for(Workload workload, uint32_t mebibytes, uint32_t lanes);
+Job control_job(uint32_t lanes);
 
 }  // namespace ferrings::certify

@@ -3,7 +3,7 @@
 #include <filesystem>
 
 #include "ferrings/certify/peer/client.h"
-#include "ferrings/zcrx/setup_plan.h"
+#include "ferrings/reports/certificate.h"
 
 namespace ferrings::certify {
 
@@ -11,20 +11,19 @@ namespace ferrings::certify {
 // the revert leaves an operator's own set-up in place.
 class TemporarySetup {
  public:
-  explicit TemporarySetup(SetupRequest request);
+  TemporarySetup(std::string interface, std::chrono::milliseconds carrier_timeout);
 
   // Both return what they changed.
-  Result<std::string> apply(const std::function<void(const std::string&)>& on_notice) const;
+  Result<std::string> apply(const std::vector<reports::Lane>& lanes,
+                            const std::function<void(const std::string&)>& on_notice,
+                            const Watch& watch) const;
   [[nodiscard]] Result<std::string> revert() const;
-
-  // Many drivers take the link down to change their rings.
-  [[nodiscard]] Result<> wait_for_carrier(std::chrono::milliseconds timeout,
-                                          const Watch& watch) const;
 
  private:
   [[nodiscard]] std::string revert_command() const;
 
-  SetupRequest request_;
+  std::string interface_;
+  std::chrono::milliseconds carrier_timeout_;
   std::filesystem::path journal_;
 };
 

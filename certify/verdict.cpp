@@ -1,6 +1,6 @@
 #include "ferrings/certify/verdict.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cctype>
@@ -36,6 +36,11 @@ Reasons blockers(const Evidence& evidence) {
   return reasons;
 }
 
+std::vector<std::string_view> controls(const Evidence& evidence) {
+  if (evidence.schema_version == 1) return {stage::kControl};
+  return {stage::kControl, stage::kLinearControl};
+}
+
 Reasons failures(const Evidence& evidence) {
   Reasons reasons;
   for (const Stage& step : evidence.stages) {
@@ -47,6 +52,7 @@ Reasons failures(const Evidence& evidence) {
   }
   if (!reasons.empty()) return reasons;
   for (const std::string& name : stage_names(evidence.profile, false)) {
+    if (name == stage::kLinearControl && evidence.schema_version == 1) continue;
     const Stage* step = evidence.stage(name);
     const bool moves_bytes =
         name == stage::kControl || name.starts_with("zcrx-") || name.starts_with("default-");
@@ -72,7 +78,7 @@ bool bypassed_the_queue(const Traffic& traffic, const Evidence& evidence) {
   bool elsewhere = false;
   for (const QueuePackets& queue : traffic.queues.value_or(std::vector<QueuePackets>{})) {
     if (queue.payload_bytes == 0) continue;
-    if (!queue.queue || queue.queue == evidence.rx_queue) return false;
+    if (!queue.queue || evidence.binds(queue.queue)) return false;
     elsewhere = true;
   }
   return elsewhere;
@@ -97,25 +103,28 @@ Reasons copies(const Evidence& evidence) {
   }
   if (bypassed) {
     reasons.push_back(
-        fmt::format("the traffic arrived on other queues than {}; fix: steer TCP port {} to it, as "
+        fmt::format("the traffic arrived on other queues than {}; fix: steer TCP {} there, as "
                     "--setup does",
-                    evidence.rx_queue.value_or(0), evidence.port));
+                    fmt::join(evidence.rx_queues(), ", "), ports_text(evidence)));
   }
   return reasons;
 }
 
 Reasons zcrx_doubts(const Evidence& evidence) {
-  const Traffic& control = traffic_of(evidence, stage::kControl);
-  const auto seen = zcrx_of(control).copied_bytes;
-  if (!seen) {
-    return {fmt::format("copied bytes could not be counted: {}",
-                        evidence.stage(stage::kCopyProbe)->detail)};
-  }
-  if (*seen != control.inbound_verified) {
-    return {
-        fmt::format("the control run copied {} bytes and the probe saw {}, so its zero proves "
-                    "nothing",
-                    control.inbound_verified, *seen)};
+  for (const std::string_view name : controls(evidence)) {
+    const Stage& control = *evidence.stage(name);
+    if (!control.traffic) return {fmt::format("{} could not run: {}", name, control.detail)};
+    const auto seen = zcrx_of(*control.traffic).copied_bytes;
+    if (!seen) {
+      return {fmt::format("copied bytes could not be counted: {}",
+                          evidence.stage(stage::kCopyProbe)->detail)};
+    }
+    if (*seen != control.traffic->inbound_verified) {
+      return {
+          fmt::format("the {} run copied {} bytes and the probe saw {}, so its zero proves "
+                      "nothing",
+                      name, control.traffic->inbound_verified, *seen)};
+    }
   }
   Reasons reasons;
   for (const Workload workload : kReceiveWorkloads) {
@@ -123,7 +132,8 @@ Reasons zcrx_doubts(const Evidence& evidence) {
     const Traffic& traffic = traffic_of(evidence, name);
     if (!zcrx_of(traffic).copied_bytes) {
       reasons.push_back(name + ": the probe could not be read");
-    } else if (!evidence.rx_queue || !zcrx_of(traffic).queue_bound) {
+    } else if (evidence.rx_queues().size() != evidence.lanes.size() ||
+               !zcrx_of(traffic).queue_bound) {
       reasons.push_back(name + ": the kernel did not show the queue as bound to io_uring");
     } else if (bypassed_the_queue(traffic, evidence)) {
       reasons.push_back(name + ": no copy was seen, yet the packets arrived on other queues");
@@ -196,10 +206,16 @@ Reasons proofs(const Evidence& evidence) {
   }
   Reasons reasons{fmt::format("{} bytes arrived intact over {} connections", bytes, connections)};
   if (evidence.profile == Path::zcrx) {
+    uint64_t control_bytes = 0;
+    for (const std::string_view name : controls(evidence)) {
+      control_bytes += traffic_of(evidence, name).inbound_verified;
+    }
     reasons.push_back(fmt::format(
-        "the kernel copied none of them, and the same probe saw all {} bytes of the control run",
-        traffic_of(evidence, stage::kControl).inbound_verified));
+        "the kernel copied none of them, and the same probe saw all {} bytes of the control",
+        control_bytes));
   }
+  const Stage& route = *evidence.stage(stage::kRoute);
+  if (route.status == StepStatus::warning) reasons.push_back(route.detail);
   return reasons;
 }
 
@@ -211,7 +227,9 @@ std::string headline(const Evidence& evidence, const Judgement& judgement) {
   text += fmt::format(": {} on {}",
                       evidence.profile == Path::zcrx ? "zero-copy receive" : "the default path",
                       evidence.interface);
-  if (evidence.rx_queue) text += fmt::format(", queue {}", *evidence.rx_queue);
+  if (const auto queues = evidence.rx_queues(); !queues.empty()) {
+    text += ", " + numbered("queue", queues);
+  }
   std::vector<std::string> excluded;
   for (const FeatureVerdict& feature : judgement.features) {
     if (feature.proof == FeatureProof::excluded) excluded.push_back(feature.name);

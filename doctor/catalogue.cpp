@@ -120,8 +120,8 @@ std::vector<FindingKind> host_kinds() {
     {kZcrxReadyId, "Zero-copy receive is ready",
      "No other zcrx.* finding blocks the chosen queue. It does not prove that traffic is zero-copy; a certification does.",
      {"see the findings that it names"}},
-    {"zcrx.route", "Route to the peer",
-     "Checked by zcrx-probe --peer. Only traffic that comes from another machine through the chosen NIC can be zero-copy.",
+    {kZcrxRouteId, "Route to the peer",
+     "Checked by zcrx-probe --peer. Only traffic that comes from another machine through the chosen NIC can be zero-copy. The route may pass through a bond, a bridge or a VLAN; it warns when a bond could move a flow to another NIC.",
      {"pick a peer on another machine behind this NIC, or: ip route add PEER dev NAME"}},
   };
 }
@@ -230,7 +230,7 @@ reports::Vocabulary vocabulary(const AdvisoryFile& advisories) {
     names.emplace(id, id);
     names.emplace(advisory.id, id);
   }
-  return {std::move(names), {kCertificateId, "package.native-load", "zcrx.route"}};
+  return {std::move(names), {kCertificateId, "package.native-load", kZcrxRouteId}};
 }
 
 }  // namespace ferrings::doctor

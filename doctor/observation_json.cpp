@@ -80,11 +80,17 @@ Observation read_observation(const Field& root) {
   if (!root.find("host") || !root.find("capabilities")) {
     root.reject("this report holds no facts about its host; run `ferrings doctor --json` there");
   }
-  return {.time = root.at("observedAtUnix").integer(0, kLastSecond),
-          .host = read_value<HostFacts>(root.at("host")),
-          .capabilities = read_capabilities(root.at("capabilities")),
-          .experiments = read_value<Experiments>(root.at("experiments")),
-          .zcrx = read_zcrx_facts(root.at("zcrx").at("facts"))};
+  Observation seen{.time = root.at("observedAtUnix").integer(0, kLastSecond),
+                   .host = read_value<HostFacts>(root.at("host")),
+                   .capabilities = read_capabilities(root.at("capabilities")),
+                   .experiments = read_value<Experiments>(root.at("experiments")),
+                   .zcrx = read_zcrx_facts(root.at("zcrx").at("facts"))};
+  // A report may have these only among the facts of its host.
+  if (!seen.zcrx.kernel_release) {
+    seen.zcrx.kernel_release = seen.host.kernel.release;
+    seen.zcrx.lockable_bytes = seen.host.lockable_bytes();
+  }
+  return seen;
 }
 
 }  // namespace

@@ -12,6 +12,7 @@
 #include "ferrings/probe/kernel/mapping.h"
 #include "ferrings/probe/kernel/ring.h"
 #include "ferrings/transport/round_trip.h"
+#include "ferrings/zcrx/gather.h"
 
 namespace ferrings::doctor {
 namespace {

@@ -88,7 +88,7 @@ std::string next_command(const Diagnosis& diagnosis) {
   }
   if (!diagnosis.zcrx_ready) return "ferrings zcrx-probe --all";
   return "ferrings zcrx-smoke --interface " + reports::shell_word(zcrx.nic.name) + " --rx-queue " +
-         std::to_string(zcrx.request.rx_queue) + " --connect-host ADDRESS --peer PEER";
+         std::to_string(zcrx.queue()) + " --connect-host ADDRESS --peer PEER";
 }
 
 Lines concatenated(Lines first, const Lines& second) {
@@ -155,8 +155,7 @@ std::string zcrx_probe_report_json(const ProbedHost& probed, const ZcrxSurvey& s
   }
   Json report = probed_header("zcrx-probe", probed, style);
   report[survey.all ? "probes" : "probe"] = survey.all ? probes : probes[0];
-  if (survey.peer)
-    report["route"] = finding_json(check_route(*survey.peer, survey.interfaces[0].nic));
+  if (survey.route) report["route"] = finding_json(*survey.route);
   report["ready"] = survey.ready;
   return reports::json_text(report, style.compact);
 }

@@ -34,7 +34,7 @@ struct ZcrxSurvey {
   std::vector<ZcrxFacts> interfaces;  // Exactly one, unless `all`.
   bool all = false;
   bool ready = false;
-  std::optional<PeerRoute> peer;
+  std::optional<reports::Finding> route;
 };
 
 std::string zcrx_probe_report_json(const ProbedHost& probed, const ZcrxSurvey& survey,

@@ -15,15 +15,20 @@ ferrings_library(
     kernel/result.cpp
     kernel/ring.cpp
     kernel/socket_address.cpp
+    nic/device_checks.cpp
+    nic/drivers.cpp
     nic/facts.cpp
-    nic/gather.cpp
+    nic/host_checks.cpp
     nic/json.cpp
     nic/judge.cpp
     nic/links.cpp
+    nic/locality.cpp
     nic/netlink.cpp
     nic/nic.cpp
     nic/refusal.cpp
     nic/registration.cpp
+    nic/steering_checks.cpp
+    nic/topology.cpp
     trials/buffer_trials.cpp
     trials/rig.cpp
     trials/ring_trials.cpp

@@ -45,8 +45,8 @@ struct QueueStatistics {
 };
 
 struct ZcrxEvidence {
-  bool queue_bound = false;  // To io_uring, both before and after the stage.
-  uint32_t queue_napi_id = 0;
+  bool queue_bound = false;    // To io_uring, both before and after the stage.
+  uint32_t queue_napi_id = 0;  // Of the first queue. The rest is about all of them together.
   std::optional<uint64_t> copied_bytes;         // By the fexit probe.
   std::optional<uint64_t> kernel_copied_bytes;  // By the kernel's statistics, which miss some.
   std::optional<QueueStatistics> queue_statistics;
@@ -80,7 +80,7 @@ struct Traffic {
   uint64_t outbound_verified = 0;
 
   uint64_t elapsed_ns = 0;
-  uint64_t thread_cpu_ns = 0;           // Of the receiving thread.
+  uint64_t thread_cpu_ns = 0;           // Of the receiving threads.
   std::optional<uint64_t> host_cpu_ns;  // Of every CPU, whatever it did.
   Latency latency;
 
@@ -94,10 +94,11 @@ struct Traffic {
            outbound_verified == outbound_bytes && completed_connections == connections;
   }
   [[nodiscard]] uint64_t bytes() const { return inbound_verified + outbound_verified; }
-  // These three are zero when nothing was measured.
+  // These four are zero when nothing was measured.
   [[nodiscard]] double gigabits_per_second() const;
   [[nodiscard]] double requests_per_second() const;
   [[nodiscard]] double seconds_per_gigabyte(uint64_t cpu_ns) const;
+  [[nodiscard]] double seconds_per_gibibyte(uint64_t cpu_ns) const;
 };
 
 struct Stage {
@@ -108,11 +109,27 @@ struct Stage {
   std::optional<Traffic> traffic;
 };
 
-struct Evidence {
-  Path profile = Path::zcrx;
-  std::string interface;
+// A port with a thread of its own, and in the ZCRX profile the queue that the thread binds.
+struct Lane {
   std::optional<uint32_t> rx_queue;
   uint16_t port = 0;
+  // These are known once the queue is bound.
+  std::optional<uint64_t> area_bytes;
+  std::optional<uint32_t> chunk_bytes;
+  std::optional<uint32_t> napi_id;
+  std::optional<uint32_t> irq;
+  std::optional<std::string> irq_affinity;  // Such as "2-3".
+};
+
+inline constexpr int64_t kCertificateVersion = 2;
+
+struct Evidence {
+  int64_t schema_version = kCertificateVersion;  // It decides which stages a pass needs.
+  Path profile = Path::zcrx;
+  std::string interface;
+  std::vector<Lane> lanes;  // At least one.
+  std::optional<uint32_t> numa_node;
+  std::optional<std::string> iommu;  // "none", "DMA", "DMA-FQ" or "identity".
   std::string peer;
   uint32_t seed = 0;
   bool physical = false;
@@ -123,7 +140,22 @@ struct Evidence {
   std::vector<Stage> stages;
 
   [[nodiscard]] const Stage* stage(std::string_view name) const;
+  [[nodiscard]] std::vector<uint32_t> rx_queues() const;
+  [[nodiscard]] std::vector<uint16_t> ports() const;
+  [[nodiscard]] bool binds(std::optional<uint32_t> queue) const;
 };
+
+// One workload on both receive paths, in the same run.
+struct PathCosts {
+  std::string workload;  // Such as "bulk".
+  const Traffic* zero_copy;
+  const Traffic* copying;
+};
+
+// Of the workloads that both paths finished. They point into `evidence`.
+std::vector<PathCosts> path_costs(const Evidence& evidence);
+// Such as "0.21 s of CPU per GiB, against 0.48 s with copying (44%)".
+std::string cost_text(const PathCosts& costs);
 
 struct FeatureVerdict {
   std::string name;
@@ -145,8 +177,6 @@ struct HostSetting {
 using Fingerprint = std::vector<HostSetting>;
 
 struct Certificate {
-  static constexpr int64_t kSchemaVersion = 1;
-
   Judgement judgement;
   std::string version;
   std::string generated_at;
@@ -162,6 +192,10 @@ std::string certificate_markdown(const Certificate& certificate);
 std::string certificate_html(const Certificate& certificate);
 
 Parsed<Certificate> parse_certificate(std::string_view bytes);
+
+// Such as "queue 3" and "queues 2, 3".
+std::string numbered(std::string_view noun, const std::vector<uint32_t>& numbers);
+std::string ports_text(const Evidence& evidence);
 
 // Such as "64 MiB", "1.25 ms" and "9.41 Gbit/s".
 std::string bytes_text(uint64_t bytes);

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <utility>
 
 namespace ferrings {
 
@@ -41,6 +42,34 @@ struct Counters {
   [[nodiscard]] uint64_t active_connections() const {
     return accepted_connections - closed_connections;
   }
+};
+
+// As a server's info() names them.
+inline constexpr std::pair<const char*, uint64_t Counters::*> kCounterNames[] = {
+    {"acceptedConnections", &Counters::accepted_connections},
+    {"closedConnections", &Counters::closed_connections},
+    {"rejectedConnections", &Counters::rejected_connections},
+    {"idleTimeouts", &Counters::idle_timeouts},
+    {"cutOffConnections", &Counters::cut_off_connections},
+    {"bytesReceived", &Counters::bytes_received},
+    {"bytesSent", &Counters::bytes_sent},
+    {"recvBundleCompletions", &Counters::recv_bundle_completions},
+    {"recvBundleBuffers", &Counters::recv_bundle_buffers},
+    {"recvBundleBytes", &Counters::recv_bundle_bytes},
+    {"recvBufferStarvations", &Counters::recv_buffer_starvations},
+    {"recvMultishotResubmits", &Counters::recv_multishot_resubmits},
+    {"recvCopyEvents", &Counters::recv_copy_events},
+    {"recvCopyBytes", &Counters::recv_copy_bytes},
+    {"registeredSendRequests", &Counters::registered_send_requests},
+    {"registeredSendErrors", &Counters::registered_send_errors},
+    {"fixedSendBufferMisses", &Counters::fixed_send_buffer_misses},
+    {"fixedSendBufferMissBytes", &Counters::fixed_send_buffer_miss_bytes},
+    {"zeroCopySendRequests", &Counters::zero_copy_send_requests},
+    {"zeroCopySendNotifications", &Counters::zero_copy_send_notifications},
+    {"zeroCopySendCopied", &Counters::zero_copy_send_copied},
+    {"zeroCopySendErrors", &Counters::zero_copy_send_errors},
+    {"zcrxPackets", &Counters::zcrx_packets},
+    {"zcrxBytes", &Counters::zcrx_bytes},
 };
 
 }  // namespace ferrings

@@ -152,4 +152,15 @@ Result<BackendChoice> parse_backend_choice(std::string_view name) {
       fmt::format("FERRINGS_BACKEND must be auto, io_uring, epoll or node, not \"{}\"", name), 0);
 }
 
+std::vector<std::pair<const char*, bool>> modes_of(const Plan& plan) {
+  return {{"multishotAccept", plan.multishot_accept},
+          {"multishotRecv", plan.multishot_recv},
+          {"providedBufferRing", plan.buffer_ring},
+          {"recvBundle", plan.recv_bundle},
+          {"registeredSendBuffer", plan.registered_send},
+          {"zeroCopySend", plan.zero_copy_send != ZeroCopySend::off},
+          {"zeroCopyReceive", plan.options.zero_copy_receive},
+          {"zcrxReady", plan.options.zero_copy_receive}};
+}
+
 }  // namespace ferrings

@@ -55,4 +55,7 @@ Plan epoll_plan(const TransportOptions& options, Error why_not_ring);
 // Reads a value of FERRINGS_BACKEND. `node` keeps off io_uring, which here means epoll.
 Result<BackendChoice> parse_backend_choice(std::string_view name);
 
+// As a server's info() names them.
+std::vector<std::pair<const char*, bool>> modes_of(const Plan& plan);
+
 }  // namespace ferrings

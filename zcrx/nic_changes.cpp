@@ -4,6 +4,9 @@
 
 #include <algorithm>
 
+#include "ferrings/probe/kernel/file.h"
+#include "ferrings/probe/nic/drivers.h"
+#include "ferrings/reports/text.h"
 #include "ferrings/zcrx/nic_settings.h"
 
 namespace ferrings {
@@ -17,25 +20,33 @@ Result<> read_back(const Result<T>& state, Holds holds) {
   return failure("read back", 0, "the driver accepted the request, but the setting differs");
 }
 
-bool is_active(const OffloadFacts& offloads, std::string_view name) {
-  return (name == kNtupleOffload ? offloads.ntuple : offloads.hardware_gro).active;
+const Offload& state_of(const OffloadFacts& offloads, const EnableOffload& change) {
+  return change.offload == OffloadKind::ntuple ? offloads.ntuple : offloads.hardware_gro;
 }
 
-Result<> switch_offload(Nic& nic, std::string_view name, bool on) {
-  FERRINGS_TRY(set_offload(nic, name, on));
-  return read_back(nic.offloads(), [&](const auto& now) { return is_active(now, name) == on; });
+// The kernel takes a request for a feature even if the driver then leaves it off.
+std::string why_refused(Nic& nic, const EnableOffload& change) {
+  const NicFacts facts = read_nic_facts(nic.link().name);
+  const std::string word = reports::shell_word(facts.name);
+  std::string look = fmt::format("its reason is in: dmesg | grep {}", word);
+  if (change.offload != OffloadKind::hardware_gro) return look;
+  for (const PrivateFlag& flag : traits_of(facts).hardware_gro_needs) {
+    if (nic.private_flag(flag.name).value_or(flag.on) == flag.on) continue;
+    return fmt::format("{} is {}; fix: ethtool --set-priv-flags {} {} {}", flag.name,
+                       flag.on ? "off" : "on", word, flag.name, flag.on ? "on" : "off");
+  }
+  if (facts.queues &&
+      std::ranges::count(*facts.queues, QueueOwner::af_xdp, &RxQueueFacts::owner) != 0) {
+    return "an AF_XDP socket is open on it; fix: stop the program that `ss --xdp -p` names";
+  }
+  return fmt::format(
+      "{}; if the NIC is in switchdev mode, fix: devlink dev eswitch set pci/{} mode legacy", look,
+      reports::shell_word(facts.driver ? facts.driver->bus_address : "ADDRESS"));
 }
 
 Result<> write_rss(Nic& nic, const RssTable& table) {
   FERRINGS_TRY(set_rss(nic, table));
   return read_back(nic.rss(), [&](const RssTable& now) { return now == table; });
-}
-
-Result<> write_split(Nic& nic, HeaderSplit split, bool on, std::optional<uint32_t> threshold) {
-  FERRINGS_TRY(set_header_split(nic, split, threshold));
-  return read_back(nic.rings(), [&](const RingFacts& now) {
-    return now.header_split.value_or(false) == on && now.split_threshold == threshold;
-  });
 }
 
 bool is_round_robin(const RssTable& table) {
@@ -47,7 +58,15 @@ bool is_round_robin(const RssTable& table) {
 }
 
 Result<> make(Nic& nic, const EnableOffload& change) {
-  return switch_offload(nic, change.name(), true);
+  FERRINGS_TRY(set_offload(nic, change.name(), true));
+  const auto now = nic.offloads();
+  FERRINGS_TRY(now);
+  if (state_of(*now, change).active) return {};
+  return failure("the driver leaves it off", 0, why_refused(nic, change));
+}
+
+Result<> make(Nic& nic, const ClearFlowTable& change) {
+  return set_flow_table(nic, change.queue, 0);
 }
 
 Result<> make(Nic& nic, const DivertRss& change) {
@@ -57,10 +76,13 @@ Result<> make(Nic& nic, const DivertRss& change) {
 Result<> make(Nic& nic, const EnableHeaderSplit& change) {
   // A driver without a threshold refuses the whole request if it names one.
   const auto threshold = change.old_threshold ? std::optional(0U) : std::nullopt;
-  return write_split(nic, HeaderSplit::on, true, threshold);
+  FERRINGS_TRY(set_header_split(nic, HeaderSplit::on, threshold));
+  return read_back(nic.rings(), [&](const RingFacts& now) {
+    return now.header_split == true && now.split_threshold == threshold;
+  });
 }
 
-Result<> make(Nic& nic, const AddSteeringRule& change) {
+Result<> make(Nic& nic, const SteeredPort& change) {
   FERRINGS_TRY(insert_rule(nic, change.flow, change.port, change.queue));
   return read_back(nic.rules(), [&](const auto& now) {
     return std::ranges::any_of(now, [&](const SteeringRule& rule) { return change.is(rule); });
@@ -70,16 +92,30 @@ Result<> make(Nic& nic, const AddSteeringRule& change) {
 Result<std::string> undo(Nic& nic, const EnableOffload& change) {
   const auto offloads = nic.offloads();
   FERRINGS_TRY(offloads);
-  if (!is_active(*offloads, change.name())) return {};
-  if (change.name() == kNtupleOffload) {
+  const Offload& state = state_of(*offloads, change);
+  if (change.was_wanted == true || (!state.active && state.wanted != true)) return {};
+  if (change.offload == OffloadKind::ntuple && state.active) {
     // Many drivers forget every rule when the feature goes off.
     const auto rules = nic.rules();
     if (!rules && rules.error().code != EOPNOTSUPP) return std::unexpected(rules.error());
     if (rules && !rules->empty())
       return fmt::format("left {} on: other rules need it", change.name());
   }
-  FERRINGS_TRY(switch_offload(nic, change.name(), false));
+  FERRINGS_TRY(set_offload(nic, change.name(), false));
+  const auto now = nic.offloads();
+  FERRINGS_TRY(now);
+  // mlx5 keeps hardware GRO for as long as someone else has the split set.
+  if (state_of(*now, change).active)
+    return fmt::format("left {} on: the driver needs it", change.name());
   return fmt::format("turned {} off", change.name());
+}
+
+Result<std::string> undo(Nic& nic, const ClearFlowTable& change) {
+  const auto path = nic.flow_table_path(change.queue);
+  FERRINGS_TRY(path);
+  if (read_number(*path) != 0U) return {};
+  FERRINGS_TRY(set_flow_table(nic, change.queue, change.old_entries));
+  return fmt::format("restored rps_flow_cnt of queue {}", change.queue);
 }
 
 Result<std::string> undo(Nic& nic, const DivertRss& change) {
@@ -104,30 +140,55 @@ Result<std::string> undo(Nic& nic, const DivertRss& change) {
   return "restored the RSS table";
 }
 
-Result<std::string> undo(Nic& nic, const EnableHeaderSplit& change) {
-  const auto rings = nic.rings();
-  FERRINGS_TRY(rings);
-  const bool on = rings->header_split.value_or(false);
-  if (on == change.was_on && rings->split_threshold == change.old_threshold) return {};
-
-  // A threshold that is no longer ours stays.
-  const auto threshold =
-      rings->split_threshold == 0U ? change.old_threshold : rings->split_threshold;
-  if (change.was_on && on) {
-    FERRINGS_TRY(write_split(nic, HeaderSplit::on, true, threshold));
-  } else if (!write_split(nic, HeaderSplit::driver_default, false, threshold)) {
-    // The kernel reports the state and not the setting, which is most often the default.
-    FERRINGS_TRY(write_split(nic, HeaderSplit::off, false, threshold));
-  }
-  return threshold ? "restored tcp-data-split and hds-thresh" : "restored tcp-data-split";
+bool another_queue_is_set_apart(const NicFacts& nic, uint32_t queue) {
+  return nic.rules && std::ranges::any_of(*nic.rules, [&](const SteeringRule& rule) {
+           return rule.queue && rule.queue != queue && nic.rss_avoids(*rule.queue);
+         });
 }
 
-Result<std::string> undo(Nic& nic, const AddSteeringRule& change) {
+// Where the split follows hardware GRO or is always on, "off" is invalid, and "auto" is enough.
+Result<> ask_for_split(Nic& nic, bool on, std::optional<uint32_t> threshold) {
+  auto set = set_header_split(nic, on ? HeaderSplit::on : HeaderSplit::off, threshold);
+  return !on && !set && set.error().code == EINVAL ? Result<>{} : set;
+}
+
+// Most drivers report the state and not the setting, and a split that stays set keeps XDP programs
+// off the NIC. So it goes back to "auto", and is set only if it then reads otherwise than before.
+Result<std::string> undo(Nic& nic, const EnableHeaderSplit& change) {
+  const NicFacts facts = read_nic_facts(nic.link().name);
+  FERRINGS_TRY(facts.rings);
+  const RingFacts& rings = *facts.rings;
+  const bool was_reported = change.was_unreported != true;
+  const auto reads_as_before = [&](const RingFacts& now) {
+    return was_reported ? now.header_split == change.was_on : !now.header_split;
+  };
+  // A threshold that is no longer ours stays.
+  const auto threshold = rings.split_threshold == 0U ? change.old_threshold : rings.split_threshold;
+  if (reads_as_before(rings) && rings.split_threshold == threshold &&
+      (!change.was_on || threshold > 0U || another_queue_is_set_apart(facts, change.queue))) {
+    return {};
+  }
+
+  // "auto" leaves gve as it is.
+  if (was_reported && !change.was_on) FERRINGS_TRY(ask_for_split(nic, false, threshold));
+  FERRINGS_TRY(set_header_split(nic, HeaderSplit::driver_default, threshold));
+  const auto by_default = nic.rings();
+  FERRINGS_TRY(by_default);
+  if (was_reported && !reads_as_before(*by_default)) {
+    FERRINGS_TRY(ask_for_split(nic, change.was_on, threshold));
+  }
+  FERRINGS_TRY(read_back(nic.rings(), [&](auto& now) { return now.split_threshold == threshold; }));
+  return threshold > 0U ? "restored tcp-data-split and hds-thresh" : "restored tcp-data-split";
+}
+
+Result<std::string> undo(Nic& nic, const SteeredPort& change) {
   const auto rules = nic.rules();
   // Some drivers list no rules at all while the feature is off.
   if (!rules && rules.error().code == EOPNOTSUPP) return {};
   FERRINGS_TRY(rules);
   const auto ours = std::ranges::find_if(*rules, [&](const auto& rule) { return change.is(rule); });
+  // fbnic lists no rules while it is down, and brings them back when it comes up.
+  if (ours == rules->end() && !nic.link().up) return failure("list the rules", ENETDOWN);
   if (ours == rules->end()) return {};
   FERRINGS_TRY(delete_rule(nic, ours->location));
   FERRINGS_TRY(
@@ -136,6 +197,17 @@ Result<std::string> undo(Nic& nic, const AddSteeringRule& change) {
 }
 
 }  // namespace
+
+Result<> try_header_split(Nic& nic, const NicFacts& facts) {
+  if (facts.rings->header_split) return {};
+  // That is the setting already, so the kernel only checks that the driver has it.
+  const auto set = set_header_split(nic, HeaderSplit::driver_default, std::nullopt);
+  if (set || set.error().code != EOPNOTSUPP) return set;
+  const std::string_view fix = traits_of(facts).no_split_fix;
+  return failure("RINGS_SET", EOPNOTSUPP,
+                 fmt::format("the driver does not offer header split; fix: {}",
+                             fix.empty() ? kUseCapableNic : fix));
+}
 
 Result<> apply_change(Nic& nic, const NicChange& change) {
   return std::visit([&](const auto& one) { return make(nic, one); }, change);

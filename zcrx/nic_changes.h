@@ -7,6 +7,9 @@
 
 namespace ferrings {
 
+// Whether the driver takes the header split setting at all. It changes nothing.
+Result<> try_header_split(Nic& nic, const NicFacts& facts);
+
 // Makes the change and reads it back.
 Result<> apply_change(Nic& nic, const NicChange& change);
 

@@ -5,7 +5,11 @@
 
 #include <algorithm>
 
+#include <fcntl.h>
+#include <fmt/core.h>
 #include "ferrings/probe/kernel/abi.h"
+#include "ferrings/probe/kernel/file.h"
+#include "ferrings/reports/text.h"
 
 namespace ferrings {
 namespace {
@@ -53,6 +57,18 @@ Result<> set_header_split(Nic& nic, HeaderSplit split, std::optional<uint32_t> t
   message->put_u8(ETHTOOL_A_RINGS_TCP_DATA_SPLIT, static_cast<uint8_t>(split));
   if (threshold) message->put_u32(abi::kEthtoolRingsHdsThresh, *threshold);
   return nic.socket().request("RINGS_SET", *message);
+}
+
+Result<> set_flow_table(Nic& nic, uint32_t queue, uint32_t entries) {
+  const auto path = nic.flow_table_path(queue);
+  FERRINGS_TRY(path);
+  const Fd file(open(path->c_str(), O_WRONLY | O_CLOEXEC));
+  const Result<> written =
+      file ? write_all(file.get(), std::to_string(entries)) : errno_failure("open");
+  if (written) return {};
+  return failure(written.error().step, written.error().code,
+                 fmt::format("fix: as root, where /sys is writable: echo {} > {}", entries,
+                             reports::shell_word(*path)));
 }
 
 Result<> set_rss(Nic& nic, const RssTable& table) {

@@ -14,6 +14,7 @@ enum class HeaderSplit : uint8_t { driver_default, off, on };
 
 Result<> set_offload(Nic& nic, std::string_view name, bool on);
 Result<> set_header_split(Nic& nic, HeaderSplit split, std::optional<uint32_t> threshold);
+Result<> set_flow_table(Nic& nic, uint32_t queue, uint32_t entries);
 
 // An empty table gives the spreading back to the driver. The hash and its key stay as they are.
 Result<> set_rss(Nic& nic, const RssTable& table);

@@ -4,17 +4,17 @@
 #include <cstdint>
 #include <string>
 
-#include "ferrings/probe/capabilities.h"
-#include "ferrings/probe/nic/readiness.h"
-#include "ferrings/probe/nic/registration.h"
+#include "ferrings/zcrx/gather.h"
 
 namespace ferrings {
 
 struct ZcrxOptions {
-  std::string interface;  // Empty selects default_interface().
-  uint32_t rx_queue = 0;
-  uint32_t rx_buffer_size = 0;           // 0 is one page.
-  size_t area_bytes = size_t{64} << 20;  // Raised to four times the driver's ring.
+  std::string interface;             // By default, the first that `zcrx-setup` has prepared.
+  std::optional<uint32_t> rx_queue;  // By default, the one that is set up.
+  uint32_t rx_buffer_size = 0;       // 0 is one page.
+  // 0 is enough that loss cannot stall a flow. Any other is raised to four times the driver's ring.
+  size_t area_bytes = 0;
+  size_t lease_bytes = 0;  // What leases may hold at one time. The area grows by it.
   // Binds no queue, and the kernel copies every byte: for trying the receive path without a NIC.
   bool deviceless = false;
 };
@@ -29,8 +29,10 @@ struct ZcrxClearance {
 inline constexpr const char* kZcrxRefused = "zero-copy receive";
 
 // The gate before a registration. A refusal names every blocker with its fix. It gives a ring that
-// has just closed some time to release the queue. `capabilities` must cover zcrx_features().
+// has just closed some time to release the queue. `capabilities` must cover zcrx_features(). The
+// server's `port` helps to find the default queue.
 Result<ZcrxClearance> zcrx_preflight(const ZcrxOptions& options, const Capabilities& capabilities,
-                                     const ZcrxAdvisories& advisories);
+                                     const ZcrxAdvisories& advisories,
+                                     std::optional<uint16_t> port = {});
 
 }  // namespace ferrings

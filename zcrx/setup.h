@@ -12,10 +12,11 @@
 
 namespace ferrings {
 
-// An error from either call ends the set-up and restores the NIC.
+// An error from any call ends the set-up and restores the NIC.
 struct SetupObserver {
   std::function<Result<>(const SetupPlan&)> on_plan;    // Before anything changes.
   std::function<Result<>(const NicChange&)> on_change;  // After each change was read back.
+  std::function<Result<>()> on_wait;  // Ten times a second, while the link has no carrier.
 };
 
 // Holds back the signals that end a process, on this thread, until it is destroyed.
@@ -33,7 +34,8 @@ class HeldSignals {
   sigset_t before_{};
 };
 
-// Plans, adds the plan to the journal, and carries it out. After a failure or a signal it undoes
+// Waits for the carrier, plans, adds the plan to the journal, carries it out, and waits for the
+// carrier again. After a failure or a signal it undoes
 // what this call did, and a signal then takes its course. An empty path is default_journal_path().
 Result<SetupPlan> apply_nic_setup(const SetupRequest& request,
                                   const std::filesystem::path& journal_path = {},
@@ -42,7 +44,8 @@ Result<SetupPlan> apply_nic_setup(const SetupRequest& request,
 // Undoes everything in the journal, newest first, and removes it. It first waits for the queue's
 // release, and changes nothing if that does not come. Returns one line for each thing it did or
 // left, and none if there is no journal.
-Result<std::vector<std::string>> revert_nic_setup(const std::string& interface,
-                                                  const std::filesystem::path& journal_path = {});
+Result<std::vector<std::string>> revert_nic_setup(
+    const std::string& interface, const std::filesystem::path& journal_path = {},
+    std::chrono::milliseconds carrier_timeout = kCarrierTimeout);
 
 }  // namespace ferrings

@@ -8,6 +8,7 @@
 #include <variant>
 #include <vector>
 
+#include <chrono>
 #include "ferrings/probe/kernel/result.h"
 #include "ferrings/probe/nic/facts.h"
 
@@ -19,10 +20,17 @@ enum class OffloadKind : uint8_t { ntuple, hardware_gro };
 
 struct EnableOffload {
   OffloadKind offload = OffloadKind::ntuple;
+  std::optional<bool> was_wanted;  // By someone else, whom the driver had refused.
 
   [[nodiscard]] std::string_view name() const {
     return offload == OffloadKind::ntuple ? kNtupleOffload : kHardwareGroOffload;
   }
+};
+
+// Keeps accelerated RFS from moving flows to the queue.
+struct ClearFlowTable {
+  uint32_t queue = 0;
+  uint32_t old_entries = 0;
 };
 
 struct DivertRss {
@@ -35,27 +43,23 @@ struct EnableHeaderSplit {
   uint32_t queue = 0;
   bool was_on = false;
   std::optional<uint32_t> old_threshold;
+  std::optional<bool> was_unreported;  // Neither on nor off, as on a fresh mlx5.
 };
 
-struct AddSteeringRule {
-  FlowType flow = FlowType::tcp4;
-  uint16_t port = 0;
-  uint32_t queue = 0;
-
-  [[nodiscard]] bool is(const SteeringRule& rule) const {
-    return rule.flow == flow && rule.port == port && rule.port_only && rule.queue == queue;
-  }
-};
-
-using NicChange = std::variant<EnableOffload, DivertRss, EnableHeaderSplit, AddSteeringRule>;
+using NicChange =
+    std::variant<EnableOffload, ClearFlowTable, DivertRss, EnableHeaderSplit, SteeredPort>;
 
 // Such as "steer tcp4 port 5000 to queue 3".
 std::string describe(const NicChange& change);
+
+// Copper links can take ten seconds to train, and a 100G link with FEC longer.
+inline constexpr std::chrono::milliseconds kCarrierTimeout{30'000};
 
 struct SetupRequest {
   std::string interface;
   std::vector<uint16_t> ports;
   std::optional<uint32_t> rx_queue;  // The last one by default.
+  std::chrono::milliseconds carrier_timeout = kCarrierTimeout;
 };
 
 struct SetupPlan {

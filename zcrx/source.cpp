@@ -4,7 +4,9 @@
 #include <atomic>
 #include <cassert>
 
+#include <mutex>
 #include "ferrings/probe/nic/nic.h"
+#include "ferrings/transport/stream/connection_group.h"
 #include "ferrings/zcrx/window_pause.h"
 
 namespace ferrings {
@@ -28,21 +30,52 @@ Error explained(const ZcrxClearance& clearance, const Error& error) {
 
 }  // namespace
 
+struct ZcrxSource::Lender {
+  Mapping area;
+  std::mutex mutex;
+  std::vector<abi::ZcrxRqe> ended;  // Guarded by the mutex.
+};
+
+// The area has room for every lease, so an ended one can wait for the loop's next turn.
+class ZcrxSource::Hold {
+ public:
+  Hold(std::shared_ptr<Lender> lender, abi::ZcrxRqe piece)
+      : lender_(std::move(lender)), piece_(piece) {}
+  Hold(const Hold&) = delete;
+  Hold& operator=(const Hold&) = delete;
+  ~Hold() {
+    const std::scoped_lock lock(lender_->mutex);
+    lender_->ended.push_back(piece_);
+  }
+
+ private:
+  std::shared_ptr<Lender> lender_;
+  abi::ZcrxRqe piece_;
+};
+
+std::optional<Lease> lease(Stream& stream, Bytes bytes) {
+  auto* source = dynamic_cast<ZcrxSource*>(&stream.connection().group().source());
+  return source != nullptr ? source->lease(bytes) : std::nullopt;
+}
+
 Result<std::unique_ptr<ZcrxSource>> ZcrxSource::create(Loop& loop, const ZcrxClearance& clearance) {
   const auto ring = RingBackend::of(loop);
   FERRINGS_TRY(ring);
   auto registration = register_zcrx(
       std::bind_front(&RingQueue::register_resource, &(*ring)->queue()), clearance.binding);
   if (!registration) return std::unexpected(explained(clearance, registration.error()));
-  return std::make_unique<ZcrxSource>(**ring, std::move(*registration),
-                                      clearance.binding.interface_index == 0);
+  return std::make_unique<ZcrxSource>(**ring, std::move(*registration), clearance.binding);
 }
 
-ZcrxSource::ZcrxSource(RingBackend& ring, ZcrxRegistration registration, bool deviceless)
+ZcrxSource::ZcrxSource(RingBackend& ring, ZcrxRegistration registration, const ZcrxBinding& binding)
     : ring_(ring),
       registration_(std::move(registration)),
+      area_(registration_.area.bytes()),
+      lender_(std::make_shared<Lender>(std::move(registration_.area))),
       refill_(registration_.refill_head, registration_.refill_tail, registration_.refill_entries),
-      deviceless_(deviceless) {}
+      leased_max_(binding.lease_bytes / registration_.chunk_bytes),
+      rx_queue_(binding.rx_queue),
+      deviceless_(binding.interface_index == 0) {}
 
 void ZcrxSource::start(Token token, int fd) {
   io_uring_sqe& entry = ring_.prepare(token);
@@ -60,10 +93,40 @@ int ZcrxSource::consume(const Completion& done, int /*fd*/, Sink& sink, Counters
   assert(offset + length <= area().size());
   ++counters.zcrx_packets;
   counters.zcrx_bytes += length;
+  current_ = {.off = offset | registration_.area_token, .len = length};
   sink.receive(area().subspan(offset, length));
-  refill_.give_back({.off = offset | registration_.area_token, .len = length});
-  ++returned_;
+  const abi::ZcrxRqe piece = std::exchange(current_, {});
+  if (!std::exchange(current_hold_, nullptr)) give_back(piece);
   return done.result;
+}
+
+void ZcrxSource::give_back(abi::ZcrxRqe piece) {
+  refill_.give_back(piece);
+  ++returned_;
+}
+
+std::optional<Lease> ZcrxSource::lease(Bytes bytes) {
+  const Bytes piece = area().subspan(current_.off & abi::kZcrxOffsetMask, current_.len);
+  const std::less<> before;
+  if (piece.empty() || before(bytes.data(), piece.data()) ||
+      before(piece.data() + piece.size(), bytes.data() + bytes.size())) {
+    return std::nullopt;
+  }
+  if (!current_hold_) {
+    if (leased_ == leased_max_) end_leases();
+    if (leased_ == leased_max_) return std::nullopt;
+    current_hold_ = std::make_shared<Hold>(lender_, current_);
+    ++leased_;
+  }
+  return Lease(bytes, current_hold_);
+}
+
+void ZcrxSource::end_leases() {
+  if (leased_ == 0) return;
+  const std::scoped_lock lock(lender_->mutex);
+  for (const abi::ZcrxRqe& piece : lender_->ended) give_back(piece);
+  leased_ -= lender_->ended.size();
+  lender_->ended.clear();
 }
 
 bool ZcrxSource::is_shortage(int error) const {
@@ -72,6 +135,7 @@ bool ZcrxSource::is_shortage(int error) const {
 }
 
 size_t ZcrxSource::replenish(bool starved) {
+  end_leases();
   refill_.publish();
   if (starved || refill_.spilled() > 0) flush_refill_ring();
   if (!starved) return 0;

@@ -23,12 +23,13 @@ struct {
   __type(value, struct copy_counter);
 } ferrings_copies SEC(".maps");
 
+// A set. The loader sets the size.
 struct {
-  __uint(type, BPF_MAP_TYPE_ARRAY);
+  __uint(type, BPF_MAP_TYPE_HASH);
   __uint(max_entries, 1);
-  __type(key, __u32);
-  __type(value, __u16);
-} ferrings_port SEC(".maps");
+  __type(key, __u16);
+  __type(value, __u8);
+} ferrings_ports SEC(".maps");
 
 // By queue_mapping, which is the queue's index plus one, or 0 if the driver did not record it.
 // The loader sets the size.
@@ -86,11 +87,11 @@ static __always_inline __u32 tcp_offset(struct __sk_buff* packet) {
 SEC("tc")
 int ferrings_packet(struct __sk_buff* packet) {
   __u32 key = kFirst;
-  const __u16* port = bpf_map_lookup_elem(&ferrings_port, &key);
   const __u32 offset = tcp_offset(packet);
   struct tcphdr tcp;
-  if (!port || offset == 0 || !load(packet, offset, &tcp, sizeof tcp)) return TC_ACT_UNSPEC;
-  if (bpf_ntohs(tcp.dest) != *port) return TC_ACT_UNSPEC;
+  if (offset == 0 || !load(packet, offset, &tcp, sizeof tcp)) return TC_ACT_UNSPEC;
+  const __u16 port = bpf_ntohs(tcp.dest);
+  if (!bpf_map_lookup_elem(&ferrings_ports, &port)) return TC_ACT_UNSPEC;
 
   __u32 mapping = packet->queue_mapping;
   struct queue_counter* counter = bpf_map_lookup_elem(&ferrings_queues, &mapping);

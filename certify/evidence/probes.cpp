@@ -113,17 +113,23 @@ Result<uint64_t> CopyProbe::copied_bytes() const {
 }
 
 Result<std::unique_ptr<PacketProbe>> PacketProbe::attach(uint32_t interface_index,
-                                                         uint32_t queue_count, uint16_t port,
+                                                         uint32_t queue_count,
+                                                         const std::vector<uint16_t>& ports,
                                                          Hook preferred) {
   auto object = open_object("ferrings_packet");
   FERRINGS_TRY(object);
   bpf_map__set_max_entries(bpf_object__find_map_by_name(object->get(), "ferrings_queues"),
                            queue_count + 1);
+  bpf_map__set_max_entries(bpf_object__find_map_by_name(object->get(), "ferrings_ports"),
+                           static_cast<uint32_t>(ports.size()));
   if (const int loaded = bpf_object__load(object->get()); loaded < 0) {
     return refusal("loading the packet counter", -loaded);
   }
-  if (bpf_map_update_elem(map_fd(*object, "ferrings_port"), &kFirst, &port, BPF_ANY) != 0) {
-    return errno_failure("setting up the packet counter");
+  for (const uint16_t port : ports) {
+    constexpr uint8_t kMember = 1;
+    if (bpf_map_update_elem(map_fd(*object, "ferrings_ports"), &port, &kMember, BPF_ANY) != 0) {
+      return errno_failure("setting up the packet counter");
+    }
   }
   const int program = program_fd(*object, "ferrings_packet");
   auto probe = std::make_unique<PacketProbe>();

@@ -31,7 +31,7 @@ class CopyProbe {
   Fd link_;
 };
 
-// The TCP packets that arrive for one port, by receive queue.
+// The TCP packets that arrive for some ports, by receive queue.
 class PacketProbe {
  public:
   enum class Hook : uint8_t {
@@ -40,7 +40,8 @@ class PacketProbe {
   };
 
   static Result<std::unique_ptr<PacketProbe>> attach(uint32_t interface_index, uint32_t queue_count,
-                                                     uint16_t port, Hook preferred = Hook::tcx);
+                                                     const std::vector<uint16_t>& ports,
+                                                     Hook preferred = Hook::tcx);
 
   PacketProbe() = default;
   PacketProbe(const PacketProbe&) = delete;

@@ -13,6 +13,8 @@ namespace ferrings::certify {
 namespace {
 
 constexpr int kTickMs = 100;
+// A peer that has queued us says so every second.
+constexpr std::chrono::milliseconds kQueuedTimeoutMin{5000};
 constexpr const char* kIsItRunning = "is `ferrings peer` running there, and its port open?";
 
 }  // namespace
@@ -41,21 +43,39 @@ std::string HostAndPort::to_string() const {
 
 Result<PeerClient> PeerClient::connect(const SocketAddress& peer, const Token& token,
                                        std::chrono::milliseconds timeout, const Watch& watch,
-                                       const std::optional<SocketAddress>& source) {
+                                       const std::optional<SocketAddress>& source,
+                                       const Turn& turn) {
   Fd socket(::socket(peer.family(), SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
   if (!socket) return errno_failure("socket");
   FERRINGS_TRY(set_socket_option(socket.get(), IPPROTO_TCP, TCP_NODELAY, 1));
   if (source) FERRINGS_TRY(bind_socket(socket.get(), *source));
   PeerClient client(std::move(socket), peer);
 
-  const auto deadline = std::chrono::steady_clock::now() + timeout;
+  const auto began = std::chrono::steady_clock::now();
+  auto deadline = began + timeout;
   const Watch bounded = [&]() -> Result<> {
     if (std::chrono::steady_clock::now() < deadline) return watch();
     return client.fault(0, fmt::format("no answer in {} ms; {}", timeout.count(), kIsItRunning));
   };
   FERRINGS_TRY(client.dial(bounded));
   FERRINGS_TRY(client.prove(token, bounded));
-  return client;
+
+  for (uint32_t ahead = 0;;) {
+    const auto message = client.receive_message(bounded);
+    FERRINGS_TRY(message);
+    if (std::holds_alternative<Welcome>(*message)) return client;
+    const auto* queued = std::get_if<Queued>(&*message);
+    if (queued == nullptr) return client.fault(0, "a message came out of turn");
+    const auto now = std::chrono::steady_clock::now();
+    if (now - began >= turn.patience) {
+      return client.fault(0, fmt::format("still busy with other sessions after {} s; try again "
+                                         "later, or raise --wait-seconds",
+                                         turn.patience.count()));
+    }
+    const bool moved = std::exchange(ahead, queued->sessions_ahead) != queued->sessions_ahead;
+    if (moved && turn.on_queued) turn.on_queued(ahead);
+    deadline = now + std::max(timeout, kQueuedTimeoutMin);
+  }
 }
 
 Result<> PeerClient::dial(const Watch& watch) {
@@ -77,9 +97,7 @@ Result<> PeerClient::prove(const Token& token, const Watch& watch) {
   FERRINGS_TRY(challenge);
   const Answer answer{random_nonce()};
   seal_.emplace(token, *challenge, answer, Seal::Side::client);
-  FERRINGS_TRY(send(answer));
-  FERRINGS_TRY(receive<Welcome>(watch));
-  return {};
+  return send(answer);
 }
 
 Result<JobOutcome> PeerClient::run(const Job& job, const Watch& watch) {
@@ -122,8 +140,7 @@ Result<Frame> PeerClient::receive_frame(const Watch& watch) {
   }
 }
 
-template <typename Expected>
-Result<Expected> PeerClient::receive(const Watch& watch) {
+Result<Message> PeerClient::receive_message(const Watch& watch) {
   auto frame = receive_frame(watch);
   FERRINGS_TRY(frame);
   // A peer with another token cannot tag its refusal, and believing one only ends the session.
@@ -133,7 +150,14 @@ Result<Expected> PeerClient::receive(const Watch& watch) {
   if (seal_ && !seal_->verify(*frame)) {
     return fault(0, "its message does not prove the token, so it is an impostor or was altered");
   }
-  auto* message = std::get_if<Expected>(&frame->message);
+  return std::move(frame->message);
+}
+
+template <typename Expected>
+Result<Expected> PeerClient::receive(const Watch& watch) {
+  auto any = receive_message(watch);
+  FERRINGS_TRY(any);
+  auto* message = std::get_if<Expected>(&*any);
   if (message == nullptr) return fault(0, "a message came out of turn");
   return std::move(*message);
 }

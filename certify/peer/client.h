@@ -21,13 +21,20 @@ struct HostAndPort {
 // Called about ten times a second during a wait, which ends with the first error that it returns.
 using Watch = std::function<Result<>()>;
 
+// How long a client waits for a peer that serves others.
+struct Turn {
+  std::chrono::seconds patience{1800};
+  std::function<void(uint32_t sessions_ahead)> on_queued;  // Whenever that number changes.
+};
+
 // One session with a peer. It uses plain system calls, so it works whatever state io_uring is in.
 class PeerClient {
  public:
   // Both sides prove the token. The peer will dial `source`, or the address that the kernel picks.
   static Result<PeerClient> connect(const SocketAddress& peer, const Token& token,
                                     std::chrono::milliseconds timeout, const Watch& watch,
-                                    const std::optional<SocketAddress>& source = {});
+                                    const std::optional<SocketAddress>& source = {},
+                                    const Turn& turn = {});
 
   // Waits for as long as `watch` allows.
   Result<JobOutcome> run(const Job& job, const Watch& watch);
@@ -40,6 +47,7 @@ class PeerClient {
 
   Result<> dial(const Watch& watch);
   Result<> prove(const Token& token, const Watch& watch);
+  Result<Message> receive_message(const Watch& watch);
   Result<> wait_for(short events, const Watch& watch);
   Result<> send(Message message);
   Result<Frame> receive_frame(const Watch& watch);

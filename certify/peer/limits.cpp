@@ -1,5 +1,6 @@
 #include "ferrings/certify/peer/limits.h"
 
+#include <algorithm>
 #include <string>
 
 namespace ferrings::certify {
@@ -10,8 +11,9 @@ std::unexpected<Error> refuse(std::string reason) {
 }
 
 Result<> check_shape(const Job& job) {
-  if (job.port == 0 || job.connections == 0 || job.concurrency == 0 || job.rounds == 0 ||
-      job.request_bytes == 0 || job.reply_bytes == 0 || job.stall_ms == 0) {
+  if (job.ports.empty() || std::ranges::count(job.ports, 0) != 0 || job.connections == 0 ||
+      job.concurrency == 0 || job.rounds == 0 || job.request_bytes == 0 || job.reply_bytes == 0 ||
+      job.stall_ms == 0) {
     return refuse("a job's port, counts, sizes and timeout must not be zero");
   }
   if (job.concurrency > PeerLimits::kConcurrencyMax) {

@@ -1,6 +1,7 @@
 #include "ferrings/certify/peer/messages.h"
 
 #include <algorithm>
+#include <cassert>
 #include <concepts>
 #include <string_view>
 #include <utility>
@@ -23,7 +24,7 @@ void visit_fields(T& message, auto& field) {
     field(message.reason);
   } else if constexpr (std::same_as<Plain, Job>) {
     field(message.kind);
-    field(message.port);
+    field(message.ports);
     field(message.seed);
     field(message.connections);
     field(message.concurrency);
@@ -39,6 +40,8 @@ void visit_fields(T& message, auto& field) {
     field(message.latency_p50_ns);
     field(message.latency_p99_ns);
     field(message.latency_max_ns);
+  } else if constexpr (std::same_as<Plain, Queued>) {
+    field(message.sessions_ahead);
   } else {
     static_assert(std::same_as<Plain, Welcome>);
   }
@@ -53,6 +56,11 @@ struct Writer {
     }
   }
   void operator()(JobKind kind) { (*this)(std::to_underlying(kind)); }
+  void operator()(const std::vector<uint16_t>& ports) {
+    assert(ports.size() <= Job::kPortsMax);
+    (*this)(static_cast<uint8_t>(ports.size()));
+    for (const uint16_t port : ports) (*this)(port);
+  }
   void operator()(const std::string& text) {
     const size_t size = std::min(text.size(), JobOutcome::kTextBytesMax);
     (*this)(static_cast<uint16_t>(size));
@@ -86,6 +94,13 @@ struct Reader {
     (*this)(number);
     valid = valid && number <= std::to_underlying(JobKind::line);
     if (valid) kind = static_cast<JobKind>(number);
+  }
+  void operator()(std::vector<uint16_t>& ports) {
+    uint8_t count = 0;
+    (*this)(count);
+    valid = valid && count <= Job::kPortsMax;
+    ports.resize(valid ? count : 0);
+    for (uint16_t& port : ports) (*this)(port);
   }
   void operator()(std::string& text) {
     uint16_t size = 0;

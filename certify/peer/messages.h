@@ -1,6 +1,7 @@
 #pragma once
 
-// The control connection's frames. Numbers are big-endian, and text has a 16-bit length:
+// The control connection's frames. Numbers are big-endian, text has a 16-bit length, and a list an
+// 8-bit one:
 //
 //   "FRNG" | version (1) | type (1) | body length (2) | body | tag (32)
 
@@ -18,7 +19,7 @@
 
 namespace ferrings::certify {
 
-inline constexpr uint8_t kProtocolVersion = 1;
+inline constexpr uint8_t kProtocolVersion = 2;
 inline constexpr size_t kBodyBytesMax = 4096;
 
 using Nonce = std::array<unsigned char, 32>;
@@ -33,13 +34,17 @@ struct Answer {
   Nonce nonce{};
 };
 struct Welcome {};
+// Before the Welcome, about once a second, while the peer serves others.
+struct Queued {
+  uint32_t sessions_ahead = 0;
+};
 // The peer's last word, at any point.
 struct Refusal {
   std::string reason;
 };
 
 // The order gives the type on the wire.
-using Message = std::variant<Challenge, Answer, Welcome, Refusal, Job, JobOutcome>;
+using Message = std::variant<Challenge, Answer, Welcome, Refusal, Job, JobOutcome, Queued>;
 
 struct Frame {
   Message message;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include <deque>
 #include "ferrings/certify/traffic/dialer.h"
 #include "ferrings/transport/backends.h"
 #include "ferrings/transport/server.h"
@@ -15,6 +16,9 @@ namespace {
 constexpr std::chrono::milliseconds kTick{100};
 // Beyond this many, the visitor that has waited longest to prove itself makes room.
 constexpr size_t kVisitorsMax = 64;
+// Of those, this many may wait for a session.
+constexpr size_t kLineMax = 32;
+constexpr std::chrono::seconds kQueuedInterval{1};
 
 class Sessions final : public Handler {
  public:
@@ -27,15 +31,17 @@ class Sessions final : public Handler {
   void advance(TimePoint now) {
     std::vector<Connection*> late;
     for (const auto& [connection, visitor] : visitors_) {
-      if (!in_session(*connection) && now - visitor.arrived > options_.handshake_timeout) {
+      if (!visitor.seal && now - visitor.arrived > options_.handshake_timeout) {
         late.push_back(connection);
       }
     }
     for (Connection* connection : late) refuse(*connection, "the challenge was not answered");
     if (session_) advance_session(now);
+    advance_line(now);
   }
 
   void end_session() {
+    while (!line_.empty()) refuse(*line_.front(), "the peer is stopping");
     if (session_) refuse(*session_->control, "the peer is stopping");
   }
 
@@ -98,17 +104,34 @@ class Sessions final : public Handler {
       return refuse(connection, "wrong token: both machines need the same one");
     }
     visitor.seal = seal;
-    if (session_) return refuse(connection, "busy with another session; try again later");
-    const TimePoint now = connection.loop().now();
-    session_ = Session{&connection, Allowance(options_.limits), now + options_.limits.time, now};
-    log(connection, "session started");
-    send(connection, Welcome{});
+    if (line_.size() == kLineMax) {
+      return refuse(connection, fmt::format("{} sessions are waiting already", kLineMax));
+    }
+    line_.push_back(&connection);
+    if (session_) log(connection, "waits for its turn");
+    line_told_ = {};
+    advance_line(connection.loop().now());
+  }
+
+  void advance_line(TimePoint now) {
+    if (!session_ && !line_.empty()) {
+      Connection& next = *line_.front();
+      line_.pop_front();
+      session_ = Session{&next, Allowance(options_.limits), now + options_.limits.time, now};
+      log(next, "session started");
+      send(next, Welcome{});
+    }
+    if (now - line_told_ < kQueuedInterval) return;
+    line_told_ = now;
+    for (uint32_t ahead = 1; Connection * waiting : line_) send(*waiting, Queued{ahead++});
   }
 
   void take_job(Connection& connection, Visitor& visitor, const Frame& frame) {
     if (!visitor.seal->verify(frame)) return refuse(connection, "a message was altered on its way");
     const auto* job = std::get_if<Job>(&frame.message);
-    if (job == nullptr || session_->dialer) return refuse(connection, "a message came out of turn");
+    if (job == nullptr || !in_session(connection) || session_->dialer) {
+      return refuse(connection, "a message came out of turn");
+    }
     if (const auto admitted = session_->allowance.admit(*job); !admitted) {
       return refuse(connection, admitted.error().detail);
     }
@@ -154,6 +177,7 @@ class Sessions final : public Handler {
   // No traffic outlives the connection that asked for it.
   void forget(Connection& connection) {
     visitors_.erase(&connection);
+    std::erase(line_, &connection);
     if (!in_session(connection)) return;
     if (session_->dialer) session_->dialer->fail("the session ended");
     session_.reset();
@@ -161,8 +185,8 @@ class Sessions final : public Handler {
   }
 
   Connection& longest_waiting() {
-    const auto rank = [this](const auto& entry) {
-      return std::pair(in_session(*entry.first), entry.second.arrived);
+    const auto rank = [](const auto& entry) {
+      return std::pair(entry.second.seal.has_value(), entry.second.arrived);
     };
     return *std::ranges::min_element(visitors_, {}, rank)->first;
   }
@@ -180,6 +204,8 @@ class Sessions final : public Handler {
   const PeerOptions& options_;
   std::unordered_map<Connection*, Visitor> visitors_;
   std::optional<Session> session_;
+  std::deque<Connection*> line_;  // They have proved the token.
+  TimePoint line_told_;
 };
 
 }  // namespace

@@ -22,7 +22,8 @@ struct PeerOptions {
   std::function<bool()> should_stop;
 };
 
-// The second machine: serves one session at a time, on this thread, until it should stop.
+// The second machine: serves one session at a time, in the order of arrival, on this thread, until
+// it should stop.
 Result<> serve_as_peer(const Token& token, const FeatureSet& disabled, const PeerOptions& options);
 
 }  // namespace ferrings::certify

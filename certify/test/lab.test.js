@@ -66,6 +66,30 @@ describe('in the lab', () => {
     assertVerdict(run, 'certified');
     const control = run.stage('control').traffic;
     assert.equal(control.zcrx.copiedBytes, control.inboundBytes);
+    // The kernel's own count misses the linear part, which shows that this control took that way.
+    const linear = run.stage('control-linear').traffic;
+    assert.deepEqual([linear.zcrx.copiedBytes, linear.zcrx.kernelCopiedBytes], [1000, 0]);
+    assert.equal(control.zcrx.kernelCopiedBytes, control.inboundBytes);
+
+    const { lanes, numaNode, iommu } = run.certificate.evidence;
+    const [{ areaBytes, irq, irqAffinity }] = lanes;
+    assert.ok(areaBytes > 64 << 20 && areaBytes < 80 << 20);
+    assert.match(fs.readFileSync(`/sys/kernel/irq/${irq}/actions`, 'utf8'), /zcnic/);
+    assert.deepEqual([numaNode, iommu, irqAffinity], [0, 'none', '0']);
+    const [{ workload, zeroCopy, copying }] = run.certificate.costs;
+    const perGibibyte = ({ traffic }) =>
+      (traffic.threadCpuNs / 1e9 / (traffic.inboundVerified + traffic.outboundVerified)) * 2 ** 30;
+    assert.equal(workload, 'bulk');
+    for (const [cost, name] of [
+      [zeroCopy, 'zcrx-bulk'],
+      [copying, 'default-bulk'],
+    ]) {
+      assert.equal(
+        cost.threadCpuSecondsPerGibibyte.toFixed(4),
+        perGibibyte(run.stage(name)).toFixed(4),
+      );
+    }
+    assert.match(run.stdout, /bulk: [\d.]+ s of thread CPU per GiB, against [\d.]+ s with copying/);
     for (const name of ZCRX_STAGES) {
       const { zcrx, queues, napiIds, inboundBytes } = run.stage(name).traffic;
       assert.equal(zcrx.copiedBytes, 0);
@@ -142,7 +166,7 @@ describe('in the lab', () => {
     });
 
     test('zcrx-smoke drives the three servers from the peer', async () => {
-      const words = ['-i', 'zc0', '--rx-queue', '2', '--require-rx-queue-stats', '--json'];
+      const words = ['-i', 'zc0', '--require-rx-queue-stats', '--json'];
       const env = { ZCRX_PEER: PEER, ZCRX_CONNECT_HOST: '10.99.0.1', ZCRX_TIMEOUT_MS: '30000' };
       const { status, stdout, stderr } = await ferrings(HERE, ['zcrx-smoke', ...words], env);
       assert.equal(status, 0, stderr);
@@ -158,8 +182,27 @@ describe('in the lab', () => {
       );
       assert.deepEqual(
         queueCounters.positiveDeltas.map(({ name }) => name),
-        ['rx2_packets', 'rx2_bytes'],
+        ['rx2_bytes', 'rx2_packets'],
       );
+      const server = require('ferrings').createTcpServer().listen(0);
+      const missing = Object.keys(server.info()).filter((name) => !(name in smokes[0].finalInfo));
+      server.close();
+      assert.deepEqual(missing, []);
+    });
+
+    test('zcrx-smoke fails on a queue that stays idle, if the variable requires its counters', async () => {
+      const { runZcrxHardwareSmoke } = require('ferrings/zcrx-smoke');
+      const options = {
+        interfaceName: 'zc0',
+        peer: PEER,
+        connectHost: '10.99.0.1',
+        port: 5001,
+        timeoutMs: 30_000,
+      };
+      process.env.FERRINGS_PEER_TOKEN = rig.TOKEN;
+      assert.match((await runZcrxHardwareSmoke(options)).warnings.join(), /did not rise/);
+      process.env.ZCRX_REQUIRE_RX_QUEUE_STATS = '1';
+      await assert.rejects(runZcrxHardwareSmoke(options), /the counters of queue 2 did not rise/);
     });
 
     test('with the rule removed it is copied, and the earlier pass no longer holds', async () => {

@@ -28,11 +28,11 @@ Result<std::optional<Frame>> read_all_of(const std::vector<std::byte>& bytes) {
   return FrameReader().read(input);
 }
 
-TEST(Messages, VersionOneHasThisLayout) {
-  const Job job{JobKind::http, 0x0102, 3, 4, 5, 6, 7, 8, 9};
-  const std::array<uint8_t, 51> expected{
-      'F', 'R', 'N', 'G', 1, 4, 0, 43, 1, 1, 2, 0, 0, 0, 0, 0, 0, 0, 3, 0, 0, 0, 4, 0, 0, 0,
-      5,   0,   0,   0,   6, 0, 0, 0,  0, 0, 0, 0, 7, 0, 0, 0, 0, 0, 0, 0, 8, 0, 0, 0, 9};
+TEST(Messages, VersionTwoHasThisLayout) {
+  const Job job{JobKind::http, {0x0102}, 3, 4, 5, 6, 7, 8, 9};
+  const std::array<uint8_t, 52> expected{
+      'F', 'R', 'N', 'G', 2, 4, 0, 44, 1, 1, 1, 2, 0, 0, 0, 0, 0, 0, 0, 3, 0, 0, 0, 4, 0, 0,
+      0,   5,   0,   0,   0, 6, 0, 0,  0, 0, 0, 0, 0, 7, 0, 0, 0, 0, 0, 0, 0, 8, 0, 0, 0, 9};
   EXPECT_TRUE(std::ranges::equal(encode(job), std::as_bytes(std::span(expected))));
 }
 
@@ -54,8 +54,8 @@ TEST(Messages, ABadFrameIsRefusedWithItsCause) {
     return error_of(read_all_of(bytes));
   };
   EXPECT_CONTAINS(with(0, 'G'), "is not ferrings");
-  EXPECT_CONTAINS(with(4, 2), "speaks version 2 and this one version 1");
-  EXPECT_CONTAINS(with(5, 6), "unknown message type");
+  EXPECT_CONTAINS(with(4, 1), "speaks version 1 and this one version 2");
+  EXPECT_CONTAINS(with(5, 7), "unknown message type");
   EXPECT_CONTAINS(with(6, 0x11), "too long");
   EXPECT_CONTAINS(with(9, 3), "malformed");
   EXPECT_CONTAINS(with(9, 1), "malformed");
@@ -72,13 +72,13 @@ TEST(Seals, RefuseAnotherTokenOrSessionAndAReplayedReflectedOrAlteredFrame) {
   const Answer answer{random_nonce()};
   const auto peer = [&] { return Seal(token(), challenge, answer, Seal::Side::peer); };
   Seal client(token(), challenge, answer, Seal::Side::client);
-  const Frame frame = client.close(Job{.port = 1});
+  const Frame frame = client.close(Job{.ports = {1}});
 
   Seal once = peer();
   EXPECT_TRUE(once.verify(frame));
   EXPECT_FALSE(once.verify(frame));
   EXPECT_FALSE(client.verify(frame));
-  EXPECT_FALSE(peer().verify({Job{.port = 2}, frame.tag}));
+  EXPECT_FALSE(peer().verify({Job{.ports = {2}}, frame.tag}));
   EXPECT_FALSE(Seal(token(), {random_nonce()}, answer, Seal::Side::peer).verify(frame));
   EXPECT_FALSE(
       Seal(token("another secret of a test"), challenge, answer, Seal::Side::peer).verify(frame));
@@ -97,13 +97,14 @@ TEST(Addresses, NeedAHostAndAPort) {
 
 TEST(Allowances, ChargeTheWholeSession) {
   Allowance allowance({.bytes = 3 << 20, .connections = 10});
-  const Job two_mebibytes{.port = 1, .request_bytes = 2 << 20};
+  const Job two_mebibytes{.ports = {1}, .request_bytes = 2 << 20};
   EXPECT_TRUE(allowance.admit(two_mebibytes));
   EXPECT_CONTAINS(error_of(allowance.admit(two_mebibytes)), "--max-mib");
-  EXPECT_CONTAINS(error_of(allowance.admit({.port = 1, .connections = 10})), "--max-connections");
-  EXPECT_FALSE(allowance.admit({.port = 1, .rounds = 2, .request_bytes = uint64_t{1} << 63}));
-  EXPECT_FALSE(allowance.admit({.port = 1, .concurrency = 257}));
-  EXPECT_FALSE(allowance.admit({.port = 1, .reply_bytes = 0}));
+  EXPECT_CONTAINS(error_of(allowance.admit({.ports = {1}, .connections = 10})),
+                  "--max-connections");
+  EXPECT_FALSE(allowance.admit({.ports = {1}, .rounds = 2, .request_bytes = uint64_t{1} << 63}));
+  EXPECT_FALSE(allowance.admit({.ports = {1}, .concurrency = 257}));
+  EXPECT_FALSE(allowance.admit({.ports = {1}, .reply_bytes = 0}));
 }
 
 // A real peer and a real receiver, on loopback.
@@ -129,13 +130,15 @@ class LivePeer : public testing::Test {
   [[nodiscard]] Result<PeerClient> connect(const char* source = "127.0.0.1") const {
     return PeerClient::connect(address, token(), 30s, wait, at(source));
   }
-  static std::unique_ptr<Receiver> start_receiver(const char* host = "127.0.0.1") {
+  static std::unique_ptr<Receiver> start_receiver(const char* host = "127.0.0.1",
+                                                  size_t threads = 1) {
     const auto capabilities = probe_capabilities(features_wanted({}, DriverKind::threaded), {});
-    return Receiver::start(make_plan(capabilities, {}, DriverKind::threaded).value(), at(host))
+    return Receiver::start(make_plan(capabilities, {}, DriverKind::threaded).value(), host,
+                           std::vector<uint16_t>(threads, 0))
         .value();
   }
   static Measurement run(Job job, Receiver& receiver, const Origin& origin) {
-    job.port = receiver.address().port();
+    job.ports = receiver.ports();
     return measure(job, receiver, origin, {}, [](double) { return wait(); });
   }
   static Fd dial(const SocketAddress& to) {
@@ -152,7 +155,7 @@ class LivePeer : public testing::Test {
               std::ranges::copy(pattern.header(0), std::back_inserter(bytes));
               std::ranges::copy(pattern.at(0, job.request_bytes), std::back_inserter(bytes));
               edit(bytes);
-              const Fd socket = dial(at("127.0.0.1", job.port));
+              const Fd socket = dial(at("127.0.0.1", job.ports.front()));
               send(socket.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL);
               shutdown(socket.get(), SHUT_WR);
               char reply = 0;
@@ -180,7 +183,7 @@ TEST_F(LivePeer, DialsTheAddressThatTheClientCameFromAndEveryByteIsVerified) {
                 .rounds = 3,
                 .request_bytes = 1'500'000,
                 .reply_bytes = 1'100'000};
-  const Measurement measured = run(job, *start_receiver("127.0.0.2"), remote_origin(client));
+  const Measurement measured = run(job, *start_receiver("127.0.0.2", 3), remote_origin(client));
   EXPECT_EQ(error_of(measured.result), "no error");
   EXPECT_EQ(measured.traffic.inbound_verified, 9 * (8 + 3 * 1'500'000U));
   EXPECT_EQ(measured.traffic.outbound_verified, 9 * 3 * 1'100'000U);
@@ -192,13 +195,55 @@ TEST_F(LivePeer, DialsTheAddressThatTheClientCameFromAndEveryByteIsVerified) {
   EXPECT_EQ(elsewhere.traffic.inbound_verified, 0U);
 }
 
-TEST_F(LivePeer, RefusesAWrongTokenAndASecondSessionAndServesOn) {
+TEST_F(LivePeer, RefusesAWrongTokenAndServesOn) {
   start_peer();
   EXPECT_CONTAINS(error_of(PeerClient::connect(address, token("not the right secret"), 30s, wait)),
                   "wrong token");
   PeerClient first = connect().value();
-  EXPECT_CONTAINS(error_of(connect()), "busy");
   EXPECT_TRUE(run({}, *start_receiver(), remote_origin(first)).traffic.exact());
+}
+
+class PeerLine : public LivePeer {
+ protected:
+  std::future<Result<PeerClient>> join_line(uint32_t place) {
+    const auto queued = std::make_shared<std::promise<void>>();
+    auto client = std::async(std::launch::async, [=, this] {
+      const auto on_queued = [=](uint32_t ahead) {
+        if (ahead == place) queued->set_value();
+      };
+      return PeerClient::connect(address, token(), 30s, wait, {}, {.on_queued = on_queued});
+    });
+    queued->get_future().wait();
+    return client;
+  }
+};
+
+TEST_F(PeerLine, ClientsOfABusyPeerAreServedInTheirOrder) {
+  handshake_timeout = 1s;
+  start_peer();
+  std::optional first = connect().value();
+  auto second = join_line(1);
+  auto third = join_line(2);
+  EXPECT_CONTAINS(error_of(PeerClient::connect(address, token(), 30s, wait, {}, {.patience = 2s})),
+                  "still busy with other sessions after 2 s");
+  first.reset();
+  std::optional served = second.get().value();
+  EXPECT_TRUE(run({}, *start_receiver(), remote_origin(*served)).traffic.exact());
+  EXPECT_EQ(third.wait_for(0s), std::future_status::timeout);
+  served.reset();
+  EXPECT_EQ(error_of(third.get()), "no error");
+}
+
+TEST_F(PeerLine, HoldsThirtyTwoAndSilentConnectionsPushNoneOut) {
+  start_peer();
+  std::optional first = connect().value();
+  std::vector<std::future<Result<PeerClient>>> line;
+  for (uint32_t place = 1; place <= 32; ++place) line.push_back(join_line(place));
+  std::vector<Fd> silent(100);
+  for (Fd& socket : silent) socket = dial(address);
+  EXPECT_CONTAINS(error_of(connect()), "32 sessions are waiting already");
+  first.reset();
+  for (auto& client : line) EXPECT_EQ(error_of(client.get()), "no error");
 }
 
 TEST_F(LivePeer, SilentConnectionsDoNotKeepAClientOut) {
@@ -218,17 +263,17 @@ TEST_F(LivePeer, ClosesAConnectionThatNeverAnswers) {
 
 TEST_F(LivePeer, EndsASessionAtItsLimits) {
   start_peer({.bytes = 1 << 20, .time = 2s});
-  EXPECT_CONTAINS(error_of(connect()->run({.port = 1, .request_bytes = 1 << 20}, wait)),
+  EXPECT_CONTAINS(error_of(connect()->run({.ports = {1}, .request_bytes = 1 << 20}, wait)),
                   "--max-mib");
   const Fd deaf = open_listening_socket(at("127.0.0.1"), {}).value();
-  const Job unanswered{.port = SocketAddress::local_of(deaf.get())->port(), .stall_ms = 600'000};
+  const Job unanswered{.ports = {SocketAddress::local_of(deaf.get())->port()}, .stall_ms = 600'000};
   EXPECT_CONTAINS(error_of(connect()->run(unanswered, wait)), "--max-seconds");
 }
 
 TEST_F(LivePeer, ReportsAStall) {
   start_peer();
   const Fd deaf = open_listening_socket(at("127.0.0.1"), {}).value();
-  const Job job{.port = SocketAddress::local_of(deaf.get())->port(), .stall_ms = 200};
+  const Job job{.ports = {SocketAddress::local_of(deaf.get())->port()}, .stall_ms = 200};
   EXPECT_CONTAINS(connect()->run(job, wait)->error, "for 200 ms");
 }
 

@@ -51,7 +51,7 @@ class PacketCounting : public testing::TestWithParam<Hook> {
   }
 
   static std::unique_ptr<PacketProbe> attach() {
-    return PacketProbe::attach(read_link("near")->index, 1, 5000, GetParam()).value();
+    return PacketProbe::attach(read_link("near")->index, 1, {5000, 5002}, GetParam()).value();
   }
   static uint64_t payload(PacketProbe& probe) {
     uint64_t bytes = 0;
@@ -65,13 +65,13 @@ class PacketCounting : public testing::TestWithParam<Hook> {
   Fd near_;
 };
 
-TEST_P(PacketCounting, CountsItsOwnPortOnlyInBothFamilies) {
+TEST_P(PacketCounting, CountsItsOwnPortsOnlyInBothFamilies) {
   const auto probe = attach();
   send_from_far("10.98.0.1", 5001, 3000);
   EXPECT_TRUE(probe->take()->empty());
   send_from_far("10.98.0.1", 5000, 5000);
   EXPECT_EQ(payload(*probe), 5000U);
-  send_from_far("fd98::1", 5000, 7000);
+  send_from_far("fd98::1", 5002, 7000);
   EXPECT_EQ(payload(*probe), 7000U);
 }
 
@@ -101,12 +101,12 @@ bool copy_through_zcrx(uint64_t bytes) {
   const auto plan = [&](bool zcrx) {
     return make_plan(capabilities, {.zero_copy_receive = zcrx}, DriverKind::threaded).value();
   };
-  const auto receiver =
-      Receiver::start(plan(true), SocketAddress::resolve("127.0.0.1", 0).value(), [&](Loop& loop) {
-        return ZcrxSource::create(loop, clearance);
-      }).value();
-  const Job job{.port = receiver->address().port(), .request_bytes = bytes - Job::kHeaderBytes};
-  return measure(job, *receiver, loopback_origin(plan(false), receiver->address()), {},
+  const auto receiver = Receiver::start(plan(true), "127.0.0.1", {0}, [&](Loop& loop, size_t) {
+                          return ZcrxSource::create(loop, clearance);
+                        }).value();
+  const Job job{.ports = receiver->ports(), .request_bytes = bytes - Job::kHeaderBytes};
+  return measure(job, *receiver,
+                 loopback_origin(plan(false), SocketAddress::resolve("127.0.0.1", 0).value()), {},
                  [](double) { return Result<>{}; })
       .traffic.exact();
 }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include <nlohmann/json.hpp>
 #include "ferrings/certify/fingerprint.h"
 #include "ferrings/certify/preflight.h"
 #include "ferrings/probe/kernel/file.h"
@@ -15,12 +16,12 @@ namespace {
 
 using namespace reports;
 
-// Both were written by real runs: one in the lab, and one over a veth.
+// All were written by real runs: in the lab, or over a veth.
 std::string sample_text(const std::string& name) {
   return read_file(FERRINGS_SOURCE_DIR "/certify/test/samples/" + name, kFileBytesMax).value();
 }
 Certificate zcrx_sample() {
-  return parse_certificate(sample_text("zcrx-v1.json")).value();
+  return parse_certificate(sample_text("zcrx-v2.json")).value();
 }
 Certificate default_sample() {
   return parse_certificate(sample_text("default-v1.json")).value();
@@ -83,6 +84,14 @@ TEST_F(Judging, AProbeThatMissedAnyOfTheControlProvesNothing) {
   EXPECT_TRUE(gives(Verdict::inconclusive, "proves nothing"));
   traffic("control").zcrx->copied_bytes = 0;
   EXPECT_TRUE(gives(Verdict::inconclusive, "proves nothing"));
+}
+
+TEST_F(Judging, SoDoesOneThatMissedTheLinearPartOrHadNoChanceToSeeIt) {
+  traffic("control-linear").zcrx->copied_bytes = 0;
+  EXPECT_TRUE(
+      gives(Verdict::inconclusive, "the control-linear run copied 1000 bytes and the probe saw 0"));
+  step("control-linear") = {"control-linear", StepStatus::warning, "setsockopt: EPERM"};
+  EXPECT_TRUE(gives(Verdict::inconclusive, "control-linear could not run: setsockopt: EPERM"));
 }
 
 TEST_F(Judging, AnUnboundQueueOrAContradictionIsInconclusive) {
@@ -149,9 +158,18 @@ TEST_F(Judging, TheDefaultProfileNeedsEachFeatureInUseOrExcluded) {
   EXPECT_TRUE(gives(Verdict::inconclusive, "recv-bundle was not proved"));
 }
 
-TEST(CertificateFile, VersionOneReadsBackAsItWasWritten) {
-  EXPECT_EQ(certificate_json(zcrx_sample()), sample_text("zcrx-v1.json"));
-  EXPECT_EQ(certificate_json(default_sample()), sample_text("default-v1.json"));
+TEST(CertificateFile, VersionOneOpensWholeAndStillPasses) {
+  for (const char* name : {"zcrx-v1.json", "default-v1.json"}) {
+    const Certificate certificate = parse_certificate(sample_text(name)).value();
+    const Json written = Json::parse(certificate_json(certificate)).flatten();
+    const Json saved = Json::parse(sample_text(name)).flatten();
+    for (const auto& [place, value] : saved.items()) EXPECT_EQ(written.at(place), value) << place;
+    EXPECT_TRUE(check_certificate(certificate, certificate.fingerprint).holds);
+  }
+}
+
+TEST(CertificateFile, VersionTwoReadsBackAsItWasWritten) {
+  EXPECT_EQ(certificate_json(zcrx_sample()), sample_text("zcrx-v2.json"));
 }
 
 TEST(CertificateFile, AFaultIsNamedWithItsLine) {
@@ -162,14 +180,14 @@ TEST(CertificateFile, AFaultIsNamedWithItsLine) {
   EXPECT_EQ(fault("\"certified\"", "\"certifed\""),
             "line 2: verdict: unknown value \"certifed\"; did you mean \"certified\"? (the values "
             "are certified, copied, inconclusive, blocked, failed)");
-  EXPECT_TRUE(fault("\"schemaVersion\": 1", "\"schemaVersion\": 2").contains("upgrade"));
+  EXPECT_TRUE(fault("\"schemaVersion\": 1", "\"schemaVersion\": 3").contains("upgrade"));
   EXPECT_TRUE(fault("\"certify\"", "\"doctor\"").contains("not the certificate.json"));
   EXPECT_TRUE(fault("\"queueBound\"", "\"bound\"").contains("\"queueBound\" is missing"));
 }
 
 class Matching : public testing::Test {
  protected:
-  [[nodiscard]] Fingerprint host() const { return fingerprint_of("web-1", kernel, nic, 3); }
+  [[nodiscard]] Fingerprint host() const { return fingerprint_of("web-1", kernel, nic, {3}); }
   [[nodiscard]] std::string objection() const {
     const CertificateCheck check = check_certificate(certificate, host());
     return check.holds ? "" : check.evidence;
@@ -224,15 +242,33 @@ TEST(Placing, FollowsTheNicsRuleUnlessToldOtherwise) {
   NicFacts nic = fixtures::ready_host().nic;
   nic.rules->insert(nic.rules->begin(), {7, FlowType::tcp4, 22, true, 0});
   const auto placed = [&](const Request& request) {
-    const Placement placement = place(request, nic);
+    const Lane placement = place(request, nic).back();
     return std::pair(placement.rx_queue.value_or(99), int{placement.port});
   };
   const Result<Token> none = failure("token", 0);
   EXPECT_EQ(placed({.token = none}), std::pair(3U, 5000));
-  EXPECT_EQ(placed({.token = none, .port = 80}), std::pair(3U, 80));
-  EXPECT_EQ(placed({.token = none, .rx_queue = 2}), std::pair(2U, 9471));
+  EXPECT_EQ(placed({.token = none, .ports = {80}}), std::pair(3U, 80));
+  EXPECT_EQ(placed({.token = none, .rx_queues = {2}}), std::pair(2U, 9471));
+  EXPECT_EQ(placed({.token = none, .rx_queues = {3, 2}}), std::pair(2U, 9472));
   EXPECT_EQ(placed({.token = none, .setup = true}), std::pair(3U, 9471));
   EXPECT_EQ(placed({.profile = Path::standard, .token = none}), std::pair(99U, 9471));
+}
+
+TEST(Preflight, PrintsNoFixThatCannotWork) {
+  const auto fixes = [](const ZcrxFacts& facts) {
+    std::string all;
+    for (const auto& check : judge_preflight({.token = failure("token", 0)}, {.zcrx = facts}))
+      all += check.fix + "\n";
+    return all;
+  };
+  ZcrxFacts facts = fixtures::ready_host();
+  facts.nic.rings->header_split = false;
+  EXPECT_TRUE(fixes(facts).contains("pass --setup"));
+  facts.nic.offloads->ntuple = {};
+  EXPECT_FALSE(fixes(facts).contains("setup")) << fixes(facts);
+  facts.nic.link = LinkFacts{.name = "veth0", .kind = "veth"};
+  EXPECT_FALSE(fixes(facts).contains("setup"));
+  EXPECT_TRUE(fixes(facts).contains("pass --profile default --allow-virtual"));
 }
 
 }  // namespace

@@ -32,9 +32,13 @@ Result<std::shared_ptr<Dialer>> Dialer::start(Loop& loop, const Plan& plan, cons
                                               const SocketAddress& target) {
   const auto from = SocketAddress::resolve(source.host(), 0);
   FERRINGS_TRY(from);
-  const auto to = SocketAddress::resolve(target.host(), job.port);
-  FERRINGS_TRY(to);
-  auto dialer = std::make_shared<Dialer>(job, *from, *to);
+  std::vector<SocketAddress> targets;
+  for (const uint16_t port : job.ports) {
+    const auto to = SocketAddress::resolve(target.host(), port);
+    FERRINGS_TRY(to);
+    targets.push_back(*to);
+  }
+  auto dialer = std::make_shared<Dialer>(job, *from, std::move(targets));
   const auto group = ConnectionGroup::create(loop, plan, dialer);
   FERRINGS_TRY(group);
   dialer->group_ = *group;
@@ -43,13 +47,16 @@ Result<std::shared_ptr<Dialer>> Dialer::start(Loop& loop, const Plan& plan, cons
   return dialer;
 }
 
-Dialer::Dialer(const Job& job, const SocketAddress& source, const SocketAddress& target)
-    : job_(job), source_(source), target_(target), pattern_(std::make_shared<Pattern>(job.seed)) {
+Dialer::Dialer(const Job& job, const SocketAddress& source, std::vector<SocketAddress> targets)
+    : job_(job),
+      source_(source),
+      targets_(std::move(targets)),
+      pattern_(std::make_shared<Pattern>(job.seed)) {
   if (job_.kind != JobKind::verified) job_.connections = job_.rounds = 1;
 }
 
 Result<Fd> Dialer::open_socket() const {
-  auto socket = open_stream_socket(target_.family());
+  auto socket = open_stream_socket(source_.family());
   FERRINGS_TRY(socket);
   FERRINGS_TRY(set_socket_option(socket->get(), IPPROTO_TCP, TCP_NODELAY, 1));
   // Leaves the choice of port to connect(), which may reuse those of other destinations.
@@ -65,7 +72,7 @@ void Dialer::dial_more() {
       fail(socket.error().message());
       break;
     }
-    Connection& connection = group_->connect(std::move(*socket), target_);
+    Connection& connection = group_->connect(std::move(*socket), target_of(dialed_));
     flows_.emplace(&connection,
                    Flow{{pattern_, dialed_, VerifiedFlow::End::dialer}, dialed_, now()});
     ++dialed_;
@@ -140,15 +147,16 @@ void Dialer::on_end(Stream& stream) {
 void Dialer::on_close(Stream& stream, CloseReason reason) {
   Connection& connection = stream.connection();
   const bool complete = flows_.at(&connection).rounds_done == job_.rounds;
+  const SocketAddress& target = target_of(flows_.at(&connection).index);
   flows_.erase(&connection);
-  if (!complete) fail(fmt::format("{}: {}", target_.to_string(), describe(reason)));
+  if (!complete) fail(fmt::format("{}: {}", target.to_string(), describe(reason)));
   dial_more();
 }
 
 void Dialer::check_progress() {
   if (finished() || now() - last_progress_ < std::chrono::milliseconds(job_.stall_ms)) return;
   const bool connected = last_progress_ != started_;
-  fail(fmt::format("{}: {} for {} ms", target_.to_string(),
+  fail(fmt::format("{}: {} for {} ms", target_of(flows_.begin()->second.index).to_string(),
                    connected ? "no byte moved" : "no answer, as behind a firewall,",
                    job_.stall_ms));
 }

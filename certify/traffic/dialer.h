@@ -16,13 +16,13 @@ class Dialer final : public Handler {
 
   static TransportOptions transport_options();
 
-  // Dials the job's port at the host of `target`, from the host of `source`. The job must have
+  // Dials the job's ports at the host of `target`, from the host of `source`. The job must have
   // passed Allowance::admit().
   static Result<std::shared_ptr<Dialer>> start(Loop& loop, const Plan& plan, const Job& job,
                                                const SocketAddress& source,
                                                const SocketAddress& target);
 
-  Dialer(const Job& job, const SocketAddress& source, const SocketAddress& target);
+  Dialer(const Job& job, const SocketAddress& source, std::vector<SocketAddress> targets);
 
   // Call it now and then: it fails a job that has stalled.
   void check_progress();
@@ -45,6 +45,9 @@ class Dialer final : public Handler {
   void on_drain(Stream& stream) override;
   void on_close(Stream& stream, CloseReason reason) override;
 
+  [[nodiscard]] const SocketAddress& target_of(uint32_t flow) const {
+    return targets_[flow % targets_.size()];
+  }
   void dial_more();
   [[nodiscard]] Result<Fd> open_socket() const;
   void keep_reply(Bytes bytes);
@@ -53,7 +56,7 @@ class Dialer final : public Handler {
 
   Job job_;
   SocketAddress source_;
-  SocketAddress target_;
+  std::vector<SocketAddress> targets_;
   std::shared_ptr<const Pattern> pattern_;
   ConnectionGroup* group_ = nullptr;
   std::unordered_map<Connection*, Flow> flows_;

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 namespace ferrings::certify {
 
@@ -15,7 +16,7 @@ enum class JobKind : uint8_t {
 // times. A job has no address: it goes to whoever asked for it.
 struct Job {
   JobKind kind = JobKind::verified;
-  uint16_t port = 0;
+  std::vector<uint16_t> ports;  // The connections take them in turn.
   uint64_t seed = 0;
   uint32_t connections = 1;
   uint32_t concurrency = 1;
@@ -24,6 +25,7 @@ struct Job {
   uint64_t reply_bytes = 1;
   uint32_t stall_ms = 10'000;  // It fails when no byte moves for this long.
 
+  static constexpr size_t kPortsMax = 64;
   // Every connection opens with its number, so that the receiver knows which bytes to expect.
   static constexpr size_t kHeaderBytes = 8;
 

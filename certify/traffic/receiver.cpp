@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <ctime>
+#include <list>
 
 namespace ferrings::certify {
 
@@ -125,46 +126,107 @@ class Receiver::Verifier final : public Handler {
   Tally tally_;
 };
 
-Result<std::unique_ptr<Receiver>> Receiver::start(const Plan& plan, const SocketAddress& address,
+class Receiver::Collector final : public Handler {
+ public:
+  explicit Collector(size_t count) : count_(count) {}
+
+  std::promise<std::string> collected;
+
+ private:
+  void on_data(Stream& stream, Bytes bytes) override {
+    bytes_.append(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+    if (bytes_.size() >= count_) stream.destroy();
+  }
+  void on_end(Stream& stream) override { stream.destroy(); }
+  void on_close(Stream& /*stream*/, CloseReason /*reason*/) override {
+    collected.set_value(std::move(bytes_));
+  }
+
+  size_t count_;
+  std::string bytes_;
+};
+
+// All but the driver belong to the driver's thread.
+struct Receiver::Thread {
+  std::shared_ptr<Verifier> verifier = std::make_shared<Verifier>();
+  std::list<Collector> collectors;
+  std::unique_ptr<ThreadedDriver> driver;
+  std::unique_ptr<Server> server;
+};
+
+void Tally::add(const Tally& other) {
+  if (error.empty() || (other.corrupted && !corrupted)) error = other.error;
+  corrupted |= other.corrupted;
+  verified_bytes += other.verified_bytes;
+  completed_connections += other.completed_connections;
+  strangers += other.strangers;
+  napi_ids.insert(other.napi_ids.begin(), other.napi_ids.end());
+  for (const auto& [name, counter] : kCounterNames) counters.*counter += other.counters.*counter;
+  thread_cpu += other.thread_cpu;
+}
+
+Result<std::unique_ptr<Receiver>> Receiver::start(const Plan& plan, const std::string& host,
+                                                  const std::vector<uint16_t>& ports,
                                                   const SourceFactory& make_source) {
-  auto driver = ThreadedDriver::start(plan);
-  FERRINGS_TRY(driver);
-  auto receiver = std::make_unique<Receiver>(std::move(*driver));
-  const auto started = receiver->driver_->call([&](Loop& loop) -> Result<> {
-    auto source = make_source ? make_source(loop) : nullptr;
-    FERRINGS_TRY(source);
-    auto server = Server::create(loop, plan, receiver->verifier_, std::move(*source));
-    FERRINGS_TRY(server);
-    const auto bound = (*server)->listen(address, {});
-    FERRINGS_TRY(bound);
-    receiver->address_ = *bound;
-    receiver->plan_ = (*server)->group().plan();
-    receiver->server_ = std::move(*server);
-    return {};
-  });
-  FERRINGS_TRY(started);
+  auto receiver = std::make_unique<Receiver>();
+  for (size_t index = 0; index < ports.size(); ++index) {
+    const auto address = SocketAddress::resolve(host, ports[index]);
+    FERRINGS_TRY(address);
+    auto driver = ThreadedDriver::start(plan);
+    FERRINGS_TRY(driver);
+    Thread& thread = *receiver->threads_.emplace_back(std::make_unique<Thread>());
+    thread.driver = std::move(*driver);
+    const auto listening = thread.driver->call([&](Loop& loop) -> Result<> {
+      auto source = make_source ? make_source(loop, index) : nullptr;
+      FERRINGS_TRY(source);
+      auto server = Server::create(loop, plan, thread.verifier, std::move(*source));
+      FERRINGS_TRY(server);
+      const auto bound = (*server)->listen(*address, {});
+      FERRINGS_TRY(bound);
+      receiver->ports_.push_back(bound->port());
+      receiver->plan_ = (*server)->group().plan();
+      thread.server = std::move(*server);
+      return {};
+    });
+    FERRINGS_TRY(listening);
+  }
   return receiver;
 }
 
-Receiver::Receiver(std::unique_ptr<ThreadedDriver> driver)
-    : driver_(std::move(driver)), verifier_(std::make_shared<Verifier>()) {}
+Receiver::Receiver() = default;
 
 Receiver::~Receiver() {
-  driver_->call([this](Loop&) { server_.reset(); });
+  for (const auto& thread : threads_) thread->driver->call([&](Loop&) { thread->server.reset(); });
 }
 
 void Receiver::expect(const Job& job, const SocketAddress& dialer) {
-  driver_->call([&](Loop&) { verifier_->expect(job, dialer.host()); });
+  for (const auto& thread : threads_) {
+    thread->driver->call([&](Loop&) { thread->verifier->expect(job, dialer.host()); });
+  }
 }
 
 Tally Receiver::tally() {
-  return driver_->call([this](Loop&) {
-    Tally tally = verifier_->tally();
-    tally.counters = server_->group().counters();
-    timespec cpu{};
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &cpu);
-    tally.thread_cpu = std::chrono::seconds(cpu.tv_sec) + std::chrono::nanoseconds(cpu.tv_nsec);
-    return tally;
+  Tally all;
+  for (const auto& thread : threads_) {
+    all.add(thread->driver->call([&](Loop&) {
+      Tally tally = thread->verifier->tally();
+      tally.counters = thread->server->group().counters();
+      timespec cpu{};
+      clock_gettime(CLOCK_THREAD_CPUTIME_ID, &cpu);
+      tally.thread_cpu = std::chrono::seconds(cpu.tv_sec) + std::chrono::nanoseconds(cpu.tv_nsec);
+      return tally;
+    }));
+  }
+  return all;
+}
+
+std::future<std::string> Receiver::read_from(Fd socket, size_t count) {
+  Thread& thread = *threads_.front();
+  return thread.driver->call([&](Loop&) {
+    Collector& collector = thread.collectors.emplace_back(count);
+    // The group has no limit on connections, so it takes this one.
+    thread.server->group().adopt(std::move(socket), AF_UNSPEC)->set_handler(collector);
+    return collector.collected.get_future();
   });
 }
 

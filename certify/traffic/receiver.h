@@ -21,36 +21,45 @@ struct Tally {
   // These two count from the receiver's start.
   Counters counters;
   std::chrono::nanoseconds thread_cpu{};
+
+  void add(const Tally& other);
 };
 
-// The side under test: a server of the shared transport, on its own thread, that checks every byte
-// where the kernel put it.
+// The side under test: for each port a server of the shared transport, on its own thread, that
+// checks every byte where the kernel put it.
 class Receiver {
  public:
-  using SourceFactory = std::function<Result<std::unique_ptr<ReceiveSource>>(Loop&)>;
+  using SourceFactory =
+      std::function<Result<std::unique_ptr<ReceiveSource>>(Loop&, size_t port_index)>;
 
   // Without a factory it receives into provided buffers.
-  static Result<std::unique_ptr<Receiver>> start(const Plan& plan, const SocketAddress& address,
+  static Result<std::unique_ptr<Receiver>> start(const Plan& plan, const std::string& host,
+                                                 const std::vector<uint16_t>& ports,
                                                  const SourceFactory& make_source = {});
 
-  explicit Receiver(std::unique_ptr<ThreadedDriver> driver);
+  Receiver();
   ~Receiver();
 
   // Forgets the last job, and takes connections from the host of `dialer` only.
   void expect(const Job& job, const SocketAddress& dialer);
+  // Of all threads together.
   Tally tally();
 
-  [[nodiscard]] const SocketAddress& address() const { return address_; }
+  // Has the first thread read `count` bytes from a socket and close it. Ready when they have come.
+  std::future<std::string> read_from(Fd socket, size_t count);
+
+  // As bound.
+  [[nodiscard]] const std::vector<uint16_t>& ports() const { return ports_; }
   // What is in force, which can be less than was asked for.
   [[nodiscard]] const Plan& plan() const { return plan_; }
 
  private:
   class Verifier;
+  class Collector;
+  struct Thread;
 
-  std::unique_ptr<ThreadedDriver> driver_;
-  std::shared_ptr<Verifier> verifier_;  // This and the server belong to the driver's thread.
-  std::unique_ptr<Server> server_;
-  SocketAddress address_;
+  std::vector<std::unique_ptr<Thread>> threads_;
+  std::vector<uint16_t> ports_;
   Plan plan_;
 };
 

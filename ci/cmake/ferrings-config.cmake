@@ -1,4 +1,4 @@
-# find_package(ferrings) gives the target ferrings::transport.
+# find_package(ferrings) gives the targets ferrings::transport and ferrings::zcrx.
 
 include(CMakeFindDependencyMacro)
 find_dependency(Threads)

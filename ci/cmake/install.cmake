@@ -3,14 +3,14 @@
 include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
 
-foreach(folder IN ITEMS reports probe transport)
+foreach(folder IN ITEMS reports probe transport zcrx)
   set_target_properties(ferrings_${folder} PROPERTIES EXPORT_NAME ${folder})
   target_compile_features(ferrings_${folder} INTERFACE cxx_std_23)
   install(TARGETS ferrings_${folder} EXPORT ferrings-targets
     ARCHIVE COMPONENT library
     INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
   install(DIRECTORY ${folder} DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}/ferrings" COMPONENT library
-    FILES_MATCHING PATTERN "*.h" PATTERN test EXCLUDE PATTERN schemas EXCLUDE)
+    FILES_MATCHING PATTERN "*.h" PATTERN test EXCLUDE PATTERN schemas EXCLUDE PATTERN example EXCLUDE)
 endforeach()
 
 set(config_folder "${CMAKE_INSTALL_LIBDIR}/cmake/ferrings")
@@ -42,8 +42,9 @@ set(CPACK_SOURCE_IGNORE_FILES /ci/guest/zcnic/ /build/ /node_modules/ /prebuilds
 set(CPACK_VERBATIM_VARIABLES ON)
 include(CPack)
 
-# ci/test-package builds this against the installed package. It is listed here for the lint.
+# ci/test-package and ci/lab build these against the installed package. They are listed here for the lint.
 if(FERRINGS_TESTS)
-  add_library(echo_example OBJECT EXCLUDE_FROM_ALL ci/packaging/test/echo/echo.cpp)
-  target_link_libraries(echo_example PRIVATE ferrings::transport)
+  add_library(examples OBJECT EXCLUDE_FROM_ALL ci/packaging/test/echo/echo.cpp zcrx/example/store.cpp)
+  set_target_properties(examples PROPERTIES UNITY_BUILD OFF)
+  target_link_libraries(examples PRIVATE ferrings::zcrx)
 endif()

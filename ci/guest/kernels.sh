@@ -7,6 +7,8 @@ cache=${XDG_CACHE_HOME:-$HOME/.cache}/ferrings/lab
 # In the order that they load. A kernel has only some of them as modules.
 guest_modules=(virtio_ring virtio virtio_pci_modern_dev virtio_pci_legacy_dev virtio_pci
   netfs fscache 9pnet 9pnet_virtio 9p veth)
+# The same for those that a test loads if it needs them.
+stacking_modules=(tls bonding llc stp garp mrp 8021q bridge)
 
 lab_apt() { own_apt "$cache/apt" "$@"; }
 
@@ -34,7 +36,7 @@ unpack_boot_files() {
   local file name
   mkdir -p unpacked boot || return
   dpkg-deb --fsys-tarfile "$1" | tar -x -C unpacked || return
-  for name in "${guest_modules[@]}"; do
+  for name in "${guest_modules[@]}" "${stacking_modules[@]}"; do
     file=$(find unpacked -name "$name.ko" -o -name "$name.ko.xz")
     [[ -z $file ]] || xz -dcf "$file" >"boot/$name.ko" || return
   done
@@ -64,15 +66,15 @@ download_backport() {
 
 # fetch_kernel SERIES: leaves the files in $cache/SERIES, or says why it cannot.
 fetch_kernel() {
-  local folder=$cache/$1
-  [[ ! -f $folder/boot/vmlinuz ]] || return 0
+  local folder=$cache/$1 wanted="${guest_modules[*]} ${stacking_modules[*]}"
+  [[ $(cat "$folder/modules" 2>/dev/null) != "$wanted" ]] || return 0
   say "Downloading Linux $1"
   update_indexes || return
   rm -rf "$folder" "$folder.partial" && mkdir -p "$folder.partial" || return
   (
     cd "$folder.partial" || exit
     if [[ $1 == 6.* ]]; then download_single_package "$1"; else download_backport "$1"; fi &&
-      rm ./*.deb
+      rm ./*.deb && echo "$wanted" >modules
   ) && mv "$folder.partial" "$folder"
 }
 
@@ -89,11 +91,11 @@ wrap_build_tools() {
 # build_zcnic SERIES DESTINATION
 build_zcnic() {
   local folder=$cache/$1 module headers
-  module=$folder/zcnic-$(sha256sum <ci/guest/zcnic/zcnic.c | cut -c 1-16)
+  module=$folder/zcnic-$(cat ci/guest/zcnic/* | sha256sum | cut -c 1-16)
   if [[ ! -f $module/zcnic.ko ]]; then
     say "Building the software NIC for Linux $1"
     headers=$(echo "$folder"/sdk/usr/src/linux-headers-*-common)
-    mkdir -p "$module" && cp ci/guest/zcnic/{zcnic.c,Kbuild} "$module" || return
+    mkdir -p "$module" && cp ci/guest/zcnic/* "$module" || return
     wrap_build_tools "$folder" || return
     # gcc 12 lacks the flag behind the first setting; the second would need pahole.
     make -C "$headers" O="${headers%-common}-amd64" M="$module" CC=gcc \

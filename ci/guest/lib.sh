@@ -6,7 +6,7 @@ if [[ ! -f /run/lab/settings ]] || ! grep -q '^host / 9p ' /proc/mounts; then
   exit 1
 fi
 
-export checkout chosen_tests command
+export checkout chosen_tests command module_folder stacking
 # shellcheck source=/dev/null
 source /run/lab/settings
 export TMPDIR=/run/tmp HOME=/run/tmp
@@ -14,7 +14,7 @@ out=/run/lab/out
 
 busybox() { /run/lab/busybox "$@"; }
 
-# record passed|failed|skipped|repeated NAME
+# record passed|failed|skipped NAME
 record() {
   echo "$1 $2" >>"$out/results"
   printf '%-7s %s\n' "$1" "$2"
@@ -45,7 +45,7 @@ run_cases() {
   local log=$out/$1.log status=0 cases outcome name
   "${@:3}" >"$log" 2>&1 || status=$?
   cases=$(awk "$2" "$log")
-  [[ -z $cases ]] || while read -r outcome name; do record "$outcome" "$name"; done <<<"$cases"
+  [[ -z $cases ]] || while read -r outcome name; do record "$outcome" "${LAB_LABEL:+$LAB_LABEL: }$name"; done <<<"$cases"
   if [[ -z $cases ]] || { ((status != 0)) && ! grep -q '^failed ' <<<"$cases"; }; then
     record failed "$1 ended with status $status after $(grep -c . <<<"$cases") cases"
     tail -n 40 "$log"
@@ -55,10 +55,10 @@ run_cases() {
 }
 
 # gtest BINARY [FILTER]: the cases of build/test/BINARY. The variables $case and $FERRINGS_DISABLE
-# narrow and label the run.
+# narrow the run, and $LAB_LABEL tells it from others.
 gtest() {
   # shellcheck disable=SC2016
-  run_cases "$1${FERRINGS_DISABLE:+-without-$FERRINGS_DISABLE}${FERRINGS_BACKEND:+-on-$FERRINGS_BACKEND}" '
+  run_cases "$1${LAB_LABEL:+-$LAB_LABEL}${FERRINGS_DISABLE:+-without-$FERRINGS_DISABLE}${FERRINGS_BACKEND:+-on-$FERRINGS_BACKEND}" '
     /^\[ +OK \].* ms\)$/ { print "passed", substr($0, 14) }
     /^\[ +FAILED +\].* ms\)$/ { print "failed", substr($0, 14) }
     /^\[ +SKIPPED \].* ms\)$/ { print "skipped", substr($0, 14) ": " reason }
@@ -109,7 +109,33 @@ unplug_nic() {
   [[ -d /sys/module/zcnic ]] || return 0
   busybox rmmod zcnic
   ip netns delete peer
-  rm -rf /run/ferrings
+  rm -rf /run/ferrings /var/lib/ferrings
+}
+
+# Bonds, VLANs and bridges.
+load_stacking_modules() {
+  local module
+  for module in $stacking; do
+    [[ -d /sys/module/$module ]] || busybox insmod "$module_folder/$module.ko"
+  done
+  ip link delete bond0 2>/dev/null || true
+}
+
+# zc0 as ethtool sees it, which shares no code with ferrings.
+nic_settings() { ethtool -k zc0 && ethtool -g zc0 && ethtool -x zc0 && ethtool -n zc0; }
+
+# is_unchanged SETTINGS: zc0 still has those, and no journal is left.
+is_unchanged() {
+  diff -B <(echo "$1") <(nic_settings) && [[ -z $(find /run/ferrings /var/lib/ferrings -type f 2>/dev/null) ]]
+}
+
+has_carrier() {
+  local tries
+  for ((tries = 0; tries < 100; tries++)); do
+    ! grep -qx 1 /sys/class/net/zc0/carrier 2>/dev/null || return 0
+    sleep 0.1
+  done
+  return 1
 }
 
 in_peer() { ip netns exec peer "$@"; }

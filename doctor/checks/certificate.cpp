@@ -8,7 +8,7 @@ reports::Finding check_certificate(const reports::Certificate& certificate,
                                    const Observation& seen) {
   certify::CertificateCheck check = certify::check_certificate(
       certificate, certify::fingerprint_of(seen.host.name, seen.host.kernel, seen.zcrx.nic,
-                                           certificate.evidence.rx_queue));
+                                           certificate.evidence.rx_queues()));
   return finding(kCertificateId, check.holds ? reports::Status::pass : reports::Status::fail,
                  std::move(check.evidence));
 }

@@ -7,7 +7,7 @@
 
 #include "ferrings/doctor/observation.h"
 #include "ferrings/probe/advisories/advisories.h"
-#include "ferrings/probe/nic/links.h"
+#include "ferrings/probe/nic/topology.h"
 #include "ferrings/reports/certificate.h"
 #include "ferrings/reports/finding.h"
 
@@ -18,6 +18,7 @@ using Findings = std::vector<reports::Finding>;
 inline constexpr const char* kRoundTripId = "transport.round-trip";
 inline constexpr const char* kZcrxReadyId = "zcrx.ready";
 inline constexpr const char* kZcrxInterfaceId = "zcrx.interface";
+inline constexpr const char* kZcrxRouteId = "zcrx.route";
 inline constexpr const char* kCertificateId = "host.certificate";
 
 // The round trip, each feature, and whether the features fit the kernel's version.
@@ -36,13 +37,8 @@ Findings check_advisories(std::span<const Assessment> assessments, const KernelB
 // Unless ZCRX is required, what stands in its way only warns.
 Findings check_zcrx(const ZcrxFacts& facts, const ZcrxAdvisories& advisories, bool required);
 
-struct PeerRoute {
-  std::string peer;
-  Result<Route> route;
-};
-
-// Whether traffic with the peer crosses this NIC.
-reports::Finding check_route(const PeerRoute& peer, const NicFacts& nic);
+// Whether traffic with a peer crosses the NIC, from what trace_route() says.
+reports::Finding check_route(const Result<PeerPath>& path);
 
 // Whether it is a pass, and was made for the host as it is now.
 reports::Finding check_certificate(const reports::Certificate& certificate,

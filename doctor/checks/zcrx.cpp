@@ -34,22 +34,13 @@ bool names_missing_interface(const ZcrxFacts& facts) {
          facts.nic.link.error().code == ENODEV;
 }
 
-reports::Finding check_route(const PeerRoute& peer, const NicFacts& nic) {
-  constexpr const char* kId = "zcrx.route";
-  const auto& route = peer.route;
-  if (!nic.link) return finding(kId, Status::skipped, "there is no interface");
-  if (!route) {
-    return finding(kId, Status::fail,
-                   fmt::format("there is no route to {}: {}", peer.peer, route.error().message()));
-  }
-  if (route->local) {
-    return finding(kId, Status::fail, peer.peer + " is this host, so its traffic crosses no NIC");
-  }
-  const bool uses_nic =
-      route->interface_index == nic.link->index || route->interface_index == nic.link->master_index;
-  return finding(kId, uses_nic ? Status::pass : Status::fail,
-                 fmt::format("the route to {} leaves by {}, from {}", peer.peer, route->interface,
-                             route->source));
+reports::Finding check_route(const Result<PeerPath>& path) {
+  if (!path) return finding(kZcrxRouteId, Status::fail, path.error().message());
+  if (path->risk.empty()) return finding(kZcrxRouteId, Status::pass, path->description);
+  return {.id = kZcrxRouteId,
+          .status = Status::warn,
+          .evidence = path->description + "; " + path->risk,
+          .fix = {"watch zcrxCopiedBytes, or give the service an address on this NIC alone"}};
 }
 
 Findings check_zcrx(const ZcrxFacts& facts, const ZcrxAdvisories& advisories, bool required) {
@@ -58,17 +49,19 @@ Findings check_zcrx(const ZcrxFacts& facts, const ZcrxAdvisories& advisories, bo
   for (const ZcrxCheck& check : judge_zcrx(facts, advisories)) {
     const bool counts =
         required || (check.id == kZcrxInterfaceId && names_missing_interface(facts));
+    // Someone has set the NIC up, so its loss is shown even where ZCRX was not asked about.
+    const bool undone = check.id == "zcrx.setup" && check.blocks();
     findings.push_back({.id = std::string(check.id),
                         .status = status_of(check.status, counts),
                         .evidence = check.evidence,
                         .fix = {check.fix},
-                        .optional = !counts});
+                        .optional = !counts && !undone});
     if (check.blocks()) blockers.emplace_back(check.id);
   }
   reports::Finding ready =
       blockers.empty()
           ? finding(kZcrxReadyId, Status::pass,
-                    fmt::format("queue {} of {} is ready", facts.request.rx_queue, facts.nic.name))
+                    fmt::format("queue {} of {} is ready", facts.queue(), facts.nic.name))
           : finding(kZcrxReadyId, status_of(ZcrxStatus::fail, required),
                     "blocked by " + reports::joined(blockers, ", "));
   ready.optional = !required;

@@ -2,11 +2,13 @@
 
 #include <filesystem>
 
+#include <set>
 #include "ferrings/certify/run.h"
 #include "ferrings/doctor/cli/common.h"
 #include "ferrings/doctor/cli/peer_options.h"
 #include "ferrings/doctor/observe.h"
 #include "ferrings/probe/kernel/file.h"
+#include "ferrings/probe/nic/nic.h"
 #include "ferrings/reports/text.h"
 
 namespace ferrings::cli {
@@ -15,15 +17,38 @@ namespace {
 using reports::Certificate;
 using reports::printable;
 
+template <typename T>
+std::vector<T> distinct_numbers(const Arguments& arguments, const std::string& name) {
+  auto numbers = arguments.numbers<T>(name);
+  if (numbers.size() > certify::Job::kPortsMax) {
+    usage_error(fmt::format("--{} takes at most {} numbers", name, certify::Job::kPortsMax));
+  }
+  if (std::set(numbers.begin(), numbers.end()).size() != numbers.size()) {
+    usage_error(fmt::format("--{} names one number twice", name));
+  }
+  return numbers;
+}
+
+// A bond, a bridge or a VLAN has no queues to bind. The device under it has.
+std::string receiving_device(const std::string& interface) {
+  const NicFacts nic = read_nic_facts(interface);
+  if (!nic.link || !nic.link->is_virtual() || !nic.devices_below ||
+      nic.devices_below->size() != 1) {
+    return interface;
+  }
+  tell(fmt::format("certifying {}, which {} stands on", nic.devices_below->front(), interface));
+  return nic.devices_below->front();
+}
+
 certify::Request request_of(const Arguments& arguments) {
   const bool standard = arguments.text("profile") == "default";
   certify::Request request{.profile = standard ? reports::Path::standard : reports::Path::zcrx,
                            .interface = required_text(arguments, "interface"),
                            .peer = host_and_port(arguments, "peer"),
                            .token = certify::Token::load(arguments.text("token-file")),
-                           .rx_queue = arguments.number("rx-queue"),
+                           .rx_queues = distinct_numbers<uint32_t>(arguments, "rx-queue"),
                            .rx_buffer_size = arguments.number("rx-buffer-size").value_or(0),
-                           .port = arguments.number<uint16_t>("port"),
+                           .ports = distinct_numbers<uint16_t>(arguments, "port"),
                            .setup = arguments.flag("setup"),
                            .allow_virtual = arguments.flag("allow-virtual"),
                            .seed = arguments.number("seed").value_or(certify::random_seed()),
@@ -32,9 +57,17 @@ certify::Request request_of(const Arguments& arguments) {
   if (const auto timeout = arguments.number("timeout-ms")) {
     request.timeout = std::chrono::milliseconds(*timeout);
   }
-  if (standard && (request.setup || request.rx_queue || request.rx_buffer_size != 0)) {
+  if (const auto wait = arguments.number("wait-seconds")) {
+    request.turn_patience = std::chrono::seconds(*wait);
+  }
+  if (standard && (request.setup || !request.rx_queues.empty() || request.rx_buffer_size != 0)) {
     usage_error("--setup, --rx-queue and --rx-buffer-size are for --profile zcrx");
   }
+  if (!request.ports.empty() &&
+      request.ports.size() != std::max<size_t>(request.rx_queues.size(), 1)) {
+    usage_error("--port takes one port for each queue of --rx-queue");
+  }
+  if (!standard) request.interface = receiving_device(request.interface);
   return request;
 }
 
@@ -42,15 +75,12 @@ certify::Request request_of(const Arguments& arguments) {
 Result<> write_reports(const std::filesystem::path& folder, Certificate& certificate) {
   certificate.version = FERRINGS_VERSION;
   certificate.generated_at = iso_time_now();
-  std::error_code error;
-  std::filesystem::create_directories(folder, error);
-  if (error) return failure("mkdir", error.value());
   Result<> all;
   for (const auto& [name, text] : {std::pair{"junit.xml", certificate_junit(certificate)},
                                    {"certificate.md", certificate_markdown(certificate)},
                                    {"certificate.html", certificate_html(certificate)},
                                    {"certificate.json", certificate_json(certificate)}}) {
-    const auto written = write_file_atomically(folder / name, text);
+    const auto written = write_with_folders(folder / name, text);
     if (all) all = written;
   }
   return all;
@@ -85,9 +115,15 @@ class Progress {
   bool live_ = is_live();
 };
 
-std::string conclusion(const reports::Judgement& judgement, const std::string& folder) {
+std::string conclusion(const Certificate& certificate, const std::string& folder) {
+  const reports::Judgement& judgement = certificate.judgement;
   std::string text = printable(judgement.headline) + "\n";
   for (const std::string& reason : judgement.reasons) text += "  " + printable(reason) + "\n";
+  for (const reports::PathCosts& costs : path_costs(certificate.evidence)) {
+    // The others cost what their requests and connections do, not their bytes.
+    if (costs.workload != "bulk" && costs.workload != "flows") continue;
+    text += fmt::format("  {}: {}\n", costs.workload, cost_text(costs));
+  }
   for (const reports::FeatureVerdict& feature : judgement.features) {
     text +=
         fmt::format("  {:<17} {:<10} {}\n", feature.name, name_of(feature.proof), feature.detail);
@@ -123,12 +159,8 @@ Exit run_certify(const Arguments& arguments) {
   // The reports hold all of this, so a closed output does not change the exit code.
   [[maybe_unused]] const auto printed =
       write_all(STDOUT_FILENO, arguments.flag("json") ? certificate_json(certificate)
-                                                      : conclusion(certificate.judgement, folder));
+                                                      : conclusion(certificate, folder));
   return certificate.judgement.verdict == reports::Verdict::certified ? Exit::success : Exit::unmet;
-}
-
-Option number_option(const char* name, std::string help, uint64_t min, uint64_t max) {
-  return {name, Value::number, "N", std::move(help), {}, {}, min, max};
 }
 
 }  // namespace
@@ -136,8 +168,6 @@ Option number_option(const char* name, std::string help, uint64_t min, uint64_t 
 Command certify_command() {
   Option interface = interface_option();
   interface.help = "The interface to certify; required";
-  Option rx_queue = rx_queue_option();
-  rx_queue.help = "The queue to bind (default: the one that a rule steers to, or the last)";
   return {
       .name = "certify",
       .summary = "Prove zero-copy receive, or the default path, with traffic from a peer",
@@ -160,15 +190,18 @@ Command certify_command() {
                    {"zcrx", "default"}},
                   {.name = "setup", .help = "Set the NIC up for the run, and revert it afterwards"},
                   {.name = "allow-virtual", .help = "Accept a device that is not physical"},
-                  rx_queue,
+                  {"rx-queue", Value::numbers, "N,...",
+                   "The queues to bind, with a thread each (default: the one that is set up, or "
+                   "the last)"},
                   rx_buffer_size_option(),
-                  number_option("port", "The port to receive on (default: that rule's, or 9471)", 1,
-                                UINT16_MAX),
+                  ports_option("A port for each queue (default: that of its rule, or 9471 and up)"),
                   number_option("mib", "The MiB that each large stage moves (default: 1024)", 1,
                                 1U << 20),
                   number_option("seed", "The seed of the traffic (default: random)", 0, UINT32_MAX),
                   number_option("timeout-ms", "The longest wait without progress (default: 20000)",
                                 1, INT32_MAX),
+                  number_option("wait-seconds", "The longest wait for a busy peer (default: 1800)",
+                                0, INT32_MAX),
                   {.name = "json", .help = "Print the certificate in place of its summary"}},
       .examples = {"ferrings certify -i eth1 --peer 192.0.2.2:9470 --setup --report-dir out",
                    "ferrings certify -i eth0 --peer 192.0.2.2:9470 --profile default "

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -40,6 +41,7 @@ enum class Value : uint8_t {
   text,           // Not blank. If it is repeated, the last one counts.
   text_or_blank,  // The same, but it may be blank.
   number,         // Decimal digits, from `min` to `max`.
+  numbers,        // A list of those.
   choice,         // One of `choices`.
   list,           // Separated by commas, and may be repeated. `choices` are only completed.
   interface,      // Text that completes to the host's interfaces.
@@ -56,6 +58,7 @@ struct Option {
   std::vector<std::string> choices;
   uint64_t min = 0;
   uint64_t max = UINT32_MAX;
+  std::string variable;  // Of the environment. Unless it is empty, it stands in for the option.
 };
 
 struct Operands {
@@ -88,7 +91,15 @@ class Arguments {
     return found == values.end() ? std::vector<std::string>() : found->second;
   }
 
+  template <typename T>
+  [[nodiscard]] std::vector<T> numbers(const std::string& name) const {
+    std::vector<T> all;
+    for (const std::string& digits : list(name)) all.push_back(static_cast<T>(std::stoull(digits)));
+    return all;
+  }
+
   std::map<std::string, std::vector<std::string>> values;
+  std::set<std::string> from_environment;
   std::vector<std::string> operands;
 };
 

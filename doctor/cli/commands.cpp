@@ -15,9 +15,6 @@ Command zcrx_probe_command();
 Command certify_command();
 Command peer_command();
 Command zcrx_smoke_command();
-Command smoke_route_command();
-Command smoke_counters_command();
-Command smoke_exchange_command();
 Command completion_command();
 Command completion_words_command();
 Command help_command();
@@ -40,9 +37,6 @@ const std::vector<Command>& all_commands() {
       certify_command(),
       peer_command(),
       zcrx_smoke_command(),
-      smoke_route_command(),
-      smoke_counters_command(),
-      smoke_exchange_command(),
       completion_command(),
       completion_words_command(),
       manual_command(),

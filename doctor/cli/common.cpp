@@ -52,17 +52,26 @@ Option interface_option() {
   return {"interface",
           Value::interface,
           "NAME",
-          "The interface for zero-copy receive (default: the first that is up)",
+          "The interface for zero-copy receive (default: the first that is set up, or up)",
           {"-i", "--interface-name"}};
 }
 
 Option rx_queue_option() {
-  return {"rx-queue", Value::number, "N", "Its receive queue (default: 0)"};
+  return {"rx-queue", Value::number, "N",
+          "Its receive queue (default: the one that is set up, or the last)"};
 }
 
 Option rx_buffer_size_option() {
   return {"rx-buffer-size", Value::number, "BYTES",
           "The size of a receive buffer (default: a page)"};
+}
+
+Option number_option(const char* name, std::string help, uint64_t min, uint64_t max) {
+  return {name, Value::number, "N", std::move(help), {}, {}, min, max};
+}
+
+Option ports_option(std::string help) {
+  return {"port", Value::numbers, "PORT,...", std::move(help), {}, {}, 1, UINT16_MAX};
 }
 
 Option active_option() {
@@ -105,6 +114,13 @@ void tell(std::string_view message) {
       write_all(STDERR_FILENO, fmt::format("ferrings: {}\n", reports::printable(message)));
 }
 
+Result<> write_with_folders(const std::filesystem::path& path, std::string_view text) {
+  std::error_code error;
+  if (path.has_parent_path()) std::filesystem::create_directories(path.parent_path(), error);
+  if (error) return failure("mkdir", error.value());
+  return write_file_atomically(path, text);
+}
+
 std::string read_input(const std::string& path) {
   auto bytes = path == "-" ? read_all(STDIN_FILENO, reports::kFileBytesMax)
                            : read_file(path, reports::kFileBytesMax);
@@ -123,7 +139,7 @@ AdvisoryFile chosen_advisories(const Arguments& arguments) {
 
 ZcrxRequest zcrx_request(const Arguments& arguments) {
   return {.interface = arguments.text("interface").value_or(""),
-          .rx_queue = arguments.number("rx-queue").value_or(0),
+          .rx_queue = arguments.number("rx-queue"),
           .rx_buffer_size = arguments.number("rx-buffer-size").value_or(0),
           .active = arguments.flag("active")};
 }

@@ -5,12 +5,13 @@
 #include <string>
 #include <string_view>
 
+#include <filesystem>
 #include "ferrings/doctor/cli/command.h"
 #include "ferrings/doctor/report_json.h"
 #include "ferrings/probe/advisories/advisories.h"
 #include "ferrings/probe/capabilities.h"
-#include "ferrings/probe/nic/readiness.h"
 #include "ferrings/reports/json.h"
+#include "ferrings/zcrx/gather.h"
 
 namespace ferrings::cli {
 
@@ -22,6 +23,8 @@ Option advisories_option();
 Option interface_option();
 Option rx_queue_option();
 Option rx_buffer_size_option();
+Option number_option(const char* name, std::string help, uint64_t min, uint64_t max);
+Option ports_option(std::string help);
 Option active_option();
 
 // --json, or --compact, which implies it.
@@ -35,6 +38,8 @@ void emit(const Arguments& arguments, std::string_view text);
 void emit_json(const Arguments& arguments, const reports::Json& json);
 // One line to standard error.
 void tell(std::string_view message);
+// Atomically, and makes the folders above it.
+Result<> write_with_folders(const std::filesystem::path& path, std::string_view text);
 
 // At most 16 MiB. "-" is standard input.
 std::string read_input(const std::string& path);

@@ -51,7 +51,7 @@ ZcrxRequest chosen_queue(const Arguments& arguments, const doctor::Rules& rules)
   if (!rules.certificate) return request;
   const reports::Evidence& certified = rules.certificate->evidence;
   if (request.interface.empty()) request.interface = certified.interface;
-  if (!arguments.text("rx-queue")) request.rx_queue = certified.rx_queue.value_or(0);
+  if (!request.rx_queue) request.rx_queue = certified.lanes.front().rx_queue;
   return request;
 }
 

@@ -46,6 +46,7 @@ Rows option_rows(const Command& command) {
     if (option.value != Value::none) names += " " + option.placeholder;
     std::string help = option.help;
     if (option.value == Value::choice) help += ": " + reports::joined(option.choices, ", ");
+    if (!option.variable.empty()) help += " [" + option.variable + "]";
     rows.emplace_back(names, help);
   }
   return rows;

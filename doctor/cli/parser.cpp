@@ -20,7 +20,14 @@ bool contains(const std::vector<std::string>& names, std::string_view name) {
 }
 
 [[noreturn]] void reject(const Option& option, std::string_view problem) {
-  usage_error(fmt::format("--{} {}", option.name, problem));
+  const std::string or_variable = option.variable.empty() ? "" : " or " + option.variable;
+  usage_error(fmt::format("--{}{} {}", option.name, or_variable, problem));
+}
+
+std::string switch_value(const Option& option, const std::string& setting) {
+  const bool on = setting == "true" || setting == "1";
+  if (!on && setting != "false" && setting != "0") reject(option, "takes true, false, 1 or 0");
+  return on ? "true" : "false";
 }
 
 const Option& option_spelled(const Command& command, const std::string& word) {
@@ -51,10 +58,7 @@ std::vector<std::string> normalised(const Command& command, std::span<const std:
     std::optional<std::string> value;
     if (equals != std::string::npos) value = word.substr(equals + 1);
     if (option.value == Value::none) {
-      const std::string setting = value.value_or("true");
-      const bool on = setting == "true" || setting == "1";
-      if (!on && setting != "false" && setting != "0") reject(option, "takes true, false, 1 or 0");
-      value = on ? "true" : "false";
+      value = switch_value(option, value.value_or("true"));
     } else if (!value && at + 1 < words.size()) {
       value = words[++at];
     }
@@ -70,7 +74,7 @@ void check_value(const Option& option, const std::string& value) {
   if (option.value != Value::text_or_blank && CLI::detail::trim_copy(value).empty()) {
     reject(option, "needs a value");
   }
-  if (option.value == Value::number) {
+  if (option.value == Value::number || option.value == Value::numbers) {
     uint64_t number = 0;
     const auto [end, error] = std::from_chars(value.data(), value.data() + value.size(), number);
     if (error != std::errc() || *end != '\0' || number < option.min || number > option.max) {
@@ -86,7 +90,7 @@ void check_value(const Option& option, const std::string& value) {
 
 std::vector<std::string> checked_values(const Option& option, std::vector<std::string> values) {
   if (option.value == Value::file && values.size() > 1) reject(option, "may be given only once");
-  if (option.value == Value::list) {
+  if (option.value == Value::list || option.value == Value::numbers) {
     const std::string all = reports::joined(values, ",");
     values.clear();
     for (const auto part : std::views::split(all, ',')) {
@@ -154,7 +158,12 @@ std::optional<Arguments> parse_arguments(const Command& command,
   }
   check_operands(command, arguments.operands);
   for (const Option& option : command.options) {
-    const auto& values = app.get_option("--" + option.name)->results();
+    std::vector<std::string> values = app.get_option("--" + option.name)->results();
+    const char* set = option.variable.empty() ? nullptr : std::getenv(option.variable.c_str());
+    if (values.empty() && set != nullptr && *set != '\0') {
+      values = {option.value == Value::none ? switch_value(option, set) : set};
+      arguments.from_environment.insert(option.name);
+    }
     if (!values.empty()) arguments.values[option.name] = checked_values(option, values);
   }
   return arguments;

@@ -54,20 +54,21 @@ Option limit_option(const char* name, const char* what, uint64_t usual) {
 
 Command peer_command() {
   const certify::PeerLimits usual;
-  return {
-      .name = "peer",
-      .summary = "Send test traffic, from a second machine, for certify and zcrx-smoke",
-      .description =
-          "Serves one session at a time until it is stopped. A client must prove the shared token, "
-          "which is never sent. Traffic goes only to the address that the client came from.",
-      .options = {{"listen", Value::text, "ADDRESS:PORT", "Where to listen; required"},
-                  token_file_option(),
-                  limit_option("max-mib", "MiB", usual.bytes >> 20),
-                  limit_option("max-connections", "connections", usual.connections),
-                  limit_option("max-seconds", "seconds",
-                               static_cast<uint64_t>(usual.time.count()))},
-      .examples = {"ferrings peer --listen 192.0.2.2:9470 --token-file token"},
-      .run = serve_peer};
+  return {.name = "peer",
+          .summary = "Send test traffic, from a second machine, for certify and zcrx-smoke",
+          .description =
+              "Serves one session at a time until it is stopped, and others wait in line. A client "
+              "must "
+              "prove the shared token, which is never sent. Traffic goes only to the address that "
+              "the client came from.",
+          .options = {{"listen", Value::text, "ADDRESS:PORT", "Where to listen; required"},
+                      token_file_option(),
+                      limit_option("max-mib", "MiB", usual.bytes >> 20),
+                      limit_option("max-connections", "connections", usual.connections),
+                      limit_option("max-seconds", "seconds",
+                                   static_cast<uint64_t>(usual.time.count()))},
+          .examples = {"ferrings peer --listen 192.0.2.2:9470 --token-file token"},
+          .run = serve_peer};
 }
 
 }  // namespace ferrings::cli

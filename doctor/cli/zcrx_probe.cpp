@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "ferrings/doctor/catalogue.h"
 #include "ferrings/doctor/cli/common.h"
 #include "ferrings/doctor/report_json.h"
 #include "ferrings/probe/advisories/host.h"
@@ -22,12 +23,15 @@ std::vector<ZcrxRequest> requests_for(const Arguments& arguments) {
   return requests;
 }
 
+bool is_astray(const std::optional<reports::Finding>& route) {
+  return route && route->status == reports::Status::fail;
+}
+
 std::string zcrx_text(const ZcrxFacts& facts, const ZcrxAdvisories& advisories,
                       const std::optional<reports::Finding>& route, const Arguments& arguments) {
   constexpr bool kRequired = true;
   doctor::Findings findings = doctor::check_zcrx(facts, advisories, kRequired);
-  const bool ready =
-      findings.front().status == reports::Status::pass && !(route && route->is_problem());
+  const bool ready = findings.front().status == reports::Status::pass && !is_astray(route);
   findings.erase(findings.begin());  // The heading says the same.
   if (route) findings.push_back(*route);
   const std::string driver = facts.nic.driver ? ", driver " + facts.nic.driver->name : "";
@@ -37,34 +41,37 @@ std::string zcrx_text(const ZcrxFacts& facts, const ZcrxAdvisories& advisories,
       .ready = ready,
       .summary = {{"Interface",
                    fmt::format("{}, queue {}{}", facts.nic.name.empty() ? "none" : facts.nic.name,
-                               facts.request.rx_queue, driver)}},
+                               facts.queue(), driver)}},
       .findings = std::move(findings)};
   return render_text(report, {wants_colour(arguments), !arguments.flag("all")});
 }
 
-// Only the routing table is asked: nothing is sent to the peer.
-doctor::PeerRoute route_to_peer(const std::string& peer) {
-  const auto address = SocketAddress::resolve(peer, 0);
+std::optional<SocketAddress> chosen_peer(const Arguments& arguments) {
+  const auto name = arguments.text("peer");
+  if (!name) return std::nullopt;
+  if (arguments.flag("all")) usage_error("--all and --peer exclude each other");
+  const auto address = SocketAddress::resolve(*name, 0);
   if (!address) usage_error("--peer: " + address.error().message());
-  return {peer, route_to(*address)};
+  return *address;
+}
+
+reports::Finding route_finding(const SocketAddress& peer, const NicFacts& nic) {
+  if (nic.link) return doctor::check_route(trace_route(peer, *nic.link));
+  return doctor::finding(doctor::kZcrxRouteId, reports::Status::skipped, "there is no interface");
 }
 
 Exit run_zcrx_probe(const Arguments& arguments) {
   const std::vector<ZcrxRequest> requests = requests_for(arguments);
-  std::optional<doctor::PeerRoute> peer;
-  if (const auto name = arguments.text("peer")) {
-    if (arguments.flag("all")) usage_error("--all and --peer exclude each other");
-    peer = route_to_peer(*name);
-  }
+  const auto peer = chosen_peer(arguments);
   const doctor::ProbedHost probed = probe_host(arguments);
-  doctor::ZcrxSurvey survey{.all = arguments.flag("all"), .ready = !requests.empty(), .peer = peer};
+  doctor::ZcrxSurvey survey{.all = arguments.flag("all"), .ready = !requests.empty()};
   std::vector<std::string> texts;
   for (const ZcrxRequest& request : requests) {
     const ZcrxFacts facts = gather_zcrx_facts(request, probed.capabilities, probed.zcrx_advisories);
-    const auto route = peer ? std::optional(doctor::check_route(*peer, facts.nic)) : std::nullopt;
+    if (peer) survey.route = route_finding(*peer, facts.nic);
     survey.ready = survey.ready && zcrx_ready(judge_zcrx(facts, probed.zcrx_advisories)) &&
-                   !(route && route->is_problem());
-    texts.push_back(zcrx_text(facts, probed.zcrx_advisories, route, arguments));
+                   !is_astray(survey.route);
+    texts.push_back(zcrx_text(facts, probed.zcrx_advisories, survey.route, arguments));
     survey.interfaces.push_back(facts);
   }
   const auto assessments =

@@ -1,6 +1,5 @@
 #include <fmt/core.h>
 
-#include <charconv>
 #include <cstdio>
 #include <nlohmann/json.hpp>
 
@@ -24,18 +23,17 @@ struct Outcome {
   std::vector<std::string> warnings;
   std::string heading;
   std::string next;
+  std::optional<std::string> error;
 };
 
+std::chrono::milliseconds carrier_timeout(const Arguments& arguments) {
+  const auto chosen = arguments.number("timeout-ms");
+  return chosen ? std::chrono::milliseconds(*chosen) : kCarrierTimeout;
+}
+
 SetupRequest request_of(const Arguments& arguments, const std::string& interface) {
-  SetupRequest request{.interface = interface, .rx_queue = arguments.number("rx-queue")};
-  for (const std::string& text : arguments.list("port")) {
-    uint16_t port = 0;
-    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), port);
-    if (error != std::errc{} || end != text.data() + text.size() || port == 0) {
-      usage_error(fmt::format("--port takes numbers from 1 to 65535, not \"{}\"", text));
-    }
-    request.ports.push_back(port);
-  }
+  SetupRequest request{interface, arguments.numbers<uint16_t>("port"), arguments.number("rx-queue"),
+                       carrier_timeout(arguments)};
   if (request.ports.empty()) usage_error("zcrx-setup needs --port: the TCP port of the server");
   return request;
 }
@@ -44,55 +42,63 @@ void warn(const std::string& text) {
   std::fputs(fmt::format("warning: {}\n", printable(text)).c_str(), stderr);
 }
 
-void print_warnings(const SetupPlan& plan) {
-  for (const std::string& warning : plan.warnings) warn(warning);
+// Warnings go out at once, so that they come before the changes that they are about.
+void take_plan(Outcome& outcome, const SetupPlan& plan) {
+  outcome.interface = plan.interface;
+  outcome.rx_queue = plan.rx_queue;
+  for (size_t told = outcome.warnings.size(); told < plan.warnings.size(); ++told) {
+    warn(plan.warnings[told]);
+  }
+  outcome.warnings = plan.warnings;
 }
 
-Outcome outcome_of(const char* action, const SetupPlan& plan, const char* verb) {
-  Outcome outcome{action, plan.interface, plan.rx_queue, {}, plan.warnings};
+void take_changes(Outcome& outcome, const SetupPlan& plan, const char* verb) {
+  take_plan(outcome, plan);
   for (const NicChange& change : plan.changes) outcome.changes.push_back(describe(change));
   outcome.heading =
       plan.changes.empty()
           ? fmt::format("Queue {} of {} is already set up.", plan.rx_queue, plan.interface)
           : fmt::format("{} queue {} of {}:", verb, plan.rx_queue, plan.interface);
-  return outcome;
 }
 
-Outcome show_plan(const SetupRequest& request) {
-  const SetupPlan plan = or_fail(plan_nic_setup(read_nic_facts(request.interface), request));
-  print_warnings(plan);
-  Outcome outcome = outcome_of("plan", plan, "The plan for");
-  if (!plan.changes.empty()) outcome.next = "Nothing was changed. Add --apply to carry this out.";
-  return outcome;
+Result<> show_plan(Outcome& outcome, const SetupRequest& request) {
+  const auto plan = plan_nic_setup(read_nic_facts(request.interface), request);
+  FERRINGS_TRY(plan);
+  take_changes(outcome, *plan, "The plan for");
+  if (!plan->changes.empty()) outcome.next = "Nothing was changed. Add --apply to carry this out.";
+  return {};
 }
 
-Outcome apply_plan(const SetupRequest& request, const std::string& journal) {
-  const SetupObserver observer{.on_plan = [](const SetupPlan& plan) -> Result<> {
-    print_warnings(plan);
-    return HeldSignals::check();
-  }};
-  // A signal ends the process when this goes, so what was restored has to be said before.
-  const HeldSignals held;
-  auto applied = apply_nic_setup(request, journal, observer);
-  if (!HeldSignals::check())
-    warn(applied ? "the set-up was already done" : applied.error().message());
-  const SetupPlan plan = or_fail(std::move(applied));
-  Outcome outcome = outcome_of("apply", plan, "Set up");
-  if (!plan.changes.empty()) {
+Result<> apply_plan(Outcome& outcome, const SetupRequest& request, const std::string& journal) {
+  bool told_of_wait = false;
+  const SetupObserver observer{.on_plan = [&](const SetupPlan& plan) -> Result<> {
+                                 take_plan(outcome, plan);
+                                 return HeldSignals::check();
+                               },
+                               .on_wait = [&]() -> Result<> {
+                                 if (!std::exchange(told_of_wait, true))
+                                   tell("waiting for the carrier of " + request.interface);
+                                 return {};
+                               }};
+  const auto plan = apply_nic_setup(request, journal, observer);
+  FERRINGS_TRY(plan);
+  take_changes(outcome, *plan, "Set up");
+  if (!plan->changes.empty()) {
     outcome.next = fmt::format("To undo: ferrings zcrx-setup --interface {} --revert{}",
-                               reports::shell_word(plan.interface),
+                               reports::shell_word(plan->interface),
                                journal.empty() ? "" : " --journal " + reports::shell_word(journal));
   }
-  return outcome;
+  return {};
 }
 
-Outcome revert(const std::string& interface, const std::string& journal) {
-  Outcome outcome{.action = "revert",
-                  .interface = interface,
-                  .changes = or_fail(revert_nic_setup(interface, journal))};
-  outcome.heading = outcome.changes.empty() ? fmt::format("Nothing to revert on {}.", interface)
-                                            : fmt::format("Reverted {}:", interface);
-  return outcome;
+Result<> revert(Outcome& outcome, const std::string& journal, std::chrono::milliseconds timeout) {
+  auto lines = revert_nic_setup(outcome.interface, journal, timeout);
+  FERRINGS_TRY(lines);
+  outcome.changes = std::move(*lines);
+  outcome.heading = outcome.changes.empty()
+                        ? fmt::format("Nothing to revert on {}.", outcome.interface)
+                        : fmt::format("Reverted {}:", outcome.interface);
+  return {};
 }
 
 void report(const Arguments& arguments, const Outcome& outcome) {
@@ -103,9 +109,11 @@ void report(const Arguments& arguments, const Outcome& outcome) {
     json["rxQueue"] = outcome.rx_queue ? reports::Json(*outcome.rx_queue) : reports::Json();
     json["changes"] = outcome.changes;
     json["warnings"] = outcome.warnings;
+    json["error"] = outcome.error ? reports::Json(*outcome.error) : reports::Json();
     emit_json(arguments, json);
     return;
   }
+  if (outcome.error) return;
   std::string text = printable(outcome.heading) + "\n";
   for (size_t number = 1; const std::string& change : outcome.changes) {
     text += fmt::format("  {}. {}\n", number++, printable(change));
@@ -120,15 +128,22 @@ Exit run_zcrx_setup(const Arguments& arguments) {
   if (!interface) usage_error("zcrx-setup needs --interface");
   const std::string journal = arguments.text("journal").value_or("");
 
-  if (arguments.flag("revert")) {
-    if (arguments.flag("apply")) usage_error("--apply and --revert exclude each other");
-    report(arguments, revert(*interface, journal));
-  } else if (arguments.flag("apply")) {
-    report(arguments, apply_plan(request_of(arguments, *interface), journal));
-  } else {
-    report(arguments, show_plan(request_of(arguments, *interface)));
-  }
-  return Exit::success;
+  const bool reverts = arguments.flag("revert");
+  const bool applies = arguments.flag("apply");
+  if (reverts && applies) usage_error("--apply and --revert exclude each other");
+
+  // A signal ends the process when this goes, so what was restored has to be said before.
+  const HeldSignals held;
+  Outcome outcome{.action = reverts   ? "revert"
+                            : applies ? "apply"
+                                      : "plan",
+                  .interface = *interface};
+  const Result<> done = reverts   ? revert(outcome, journal, carrier_timeout(arguments))
+                        : applies ? apply_plan(outcome, request_of(arguments, *interface), journal)
+                                  : show_plan(outcome, request_of(arguments, *interface));
+  if (!done) tell(outcome.error.emplace(done.error().message()));
+  report(arguments, outcome);
+  return done ? Exit::success : Exit::failure;
 }
 
 }  // namespace
@@ -143,16 +158,19 @@ Command zcrx_setup_command() {
       .summary = "Prepare a NIC's queue for zero-copy receive, or undo that",
       .description =
           "Prints the changes that the NIC needs: flow steering, RSS away from the queue, header "
-          "split, and a rule for each port over IPv4 and IPv6. Nothing changes without --apply.\n"
+          "split, and a rule for each port over IPv4 and IPv6. Nothing changes without --apply, "
+          "which waits for the link's carrier before and after.\n"
           "The old settings go into a journal first. A failure or a signal part-way restores them. "
           "--revert restores all of them later, whatever the port or queue, once no program holds "
           "the queue. Other rules and RSS settings are kept.",
       .options = {interface,
-                  {"port", Value::list, "PORT,...", "The server's TCP ports"},
+                  ports_option("The server's TCP ports"),
                   rx_queue,
                   {.name = "apply", .help = "Carry the plan out"},
                   {.name = "revert", .help = "Undo everything that --apply did on the interface"},
                   {"journal", Value::file, "FILE", "The journal (default: one in /run/ferrings)"},
+                  number_option("timeout-ms", "The longest wait for the carrier (default: 30000)",
+                                0, INT32_MAX),
                   json_option(),
                   compact_option()},
       .examples = {"ferrings zcrx-setup --interface eth1 --port 8080",

@@ -28,10 +28,7 @@ function handOver(binary: string, words: string[]): void {
   // The binary may have a NIC's settings to restore, so it decides when to end.
   // Before it starts, or a signal could end this process and leave it running.
   for (const signal of FORWARDED_SIGNALS) process.on(signal, () => child.kill(signal));
-  const child = spawn(binary, words, {
-    stdio: 'inherit',
-    env: { ...process.env, FERRINGS_NODE: process.execPath },
-  });
+  const child = spawn(binary, words, { stdio: 'inherit' });
   child.on('error', (error) => {
     process.stderr.write(`ferrings: ${error.message}\n`);
     process.exitCode = 1;

@@ -55,9 +55,24 @@ for (const [name, outcome, facts, expected] of HOSTS) {
     const doctor = judge(outcome, withHost(facts));
     const named = Object.entries(expected).map(([id, status]) => [`host.${id}`, status]);
     assert.deepEqual(suspects(doctor), Object.fromEntries(named));
-    assert.equal(doctor.verdict, outcome === works ? 'ready' : 'transport-blocked');
+    // A user's 8 MiB of locked memory hold no ZCRX area.
+    const ready = facts.capIpcLock === false ? 'ready-zcrx-optional-blocked' : 'ready';
+    assert.equal(doctor.verdict, outcome === works ? ready : 'transport-blocked');
   });
 }
+
+test('a saved report of a fresh mlx5 needs only a set-up, unless its kernel is too old', () => {
+  const freshMlx5 = (report) => {
+    const { nic } = report.zcrx.facts;
+    nic.driver.name = 'mlx5_core';
+    nic.rings = { rxEntries: 1024, headerSplit: null, splitThreshold: 0 };
+    nic.offloads.ntuple = nic.offloads.hardwareGro = { active: false, changeable: true };
+  };
+  const failing = ({ zcrx }) => zcrx.checks.filter((c) => c.status === 'fail').map((c) => c.id);
+  assert.deepEqual(failing(judge(freshMlx5)), ['zcrx.header-split']);
+  const older = judge(freshMlx5, (report) => (report.host.kernel.release = '6.16.12'));
+  assert.ok(failing(older).includes('zcrx.driver'));
+});
 
 test("the group's fix names the group", () => {
   const doctor = judge(

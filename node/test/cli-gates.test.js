@@ -62,7 +62,12 @@ test('a requirement that the run does not check fails visibly in every format', 
 
 test('a star leaves out what an ordinary run does not check', () => {
   assert.deepEqual(broken(healthy, '--require', 'host.*'), []);
-  assert.deepEqual(broken(healthy, '--require', 'zcrx.*', '--active=false'), ['zcrx.registration']);
+  // The sample lacks the facts for the first two.
+  assert.deepEqual(broken(healthy, '--require', 'zcrx.*', '--active=false'), [
+    'zcrx.rss-context',
+    'zcrx.arfs',
+    'zcrx.registration',
+  ]);
   assert.match(cli.run(['explain', 'zcrx.*']).stdout, /^zcrx\.route: /m);
 });
 

@@ -276,7 +276,7 @@ describe('options', () => {
       Object.fromEntries(Object.entries(info).filter(([, value]) => value)),
       settings,
     );
-    assert.equal(Object.keys(info).filter((name) => name !== 'zcrxCopiedBytes').length, 57);
+    assert.equal(Object.keys(info).filter((name) => name !== 'zcrxCopiedBytes').length, 58);
 
     const [echo, http] = [new UringTcpEchoServer(), new UringHttpServer()];
     for (const server of [echo, http]) started(t, server);

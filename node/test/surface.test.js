@@ -57,8 +57,8 @@ for (const [format, file, words, expected] of FORMATS) {
   test(`a version 1 ${format} opens, and a newer one asks for an upgrade`, () => {
     const opened = run([...words, file]);
     assert.match(opened.stdout, expected, opened.stderr);
-    const newer = { ...require(file), schemaVersion: 2, addedLater: true };
-    cli.assertUsageError([...words, save(newer)], /schemaVersion: .*up to 1; upgrade it/);
+    const newer = { ...require(file), schemaVersion: 3, addedLater: true };
+    cli.assertUsageError([...words, save(newer)], /schemaVersion: .*up to [12]; upgrade it/);
   });
 }
 
@@ -76,10 +76,10 @@ test(
     assert.match(changes.join(), /^dropped the journal/);
     assert.ok(!fs.existsSync(stale));
 
-    const newer = save({ ...saved, schemaVersion: 2 });
+    const newer = save({ ...saved, schemaVersion: 3 });
     const refused = run(revert(newer), { under });
     assert.equal(refused.status, 1);
-    assert.match(refused.stderr, /up to 1; upgrade it/);
+    assert.match(refused.stderr, /up to 2; upgrade it/);
     assert.ok(fs.existsSync(newer));
   },
 );

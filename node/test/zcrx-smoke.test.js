@@ -18,13 +18,12 @@ async function smoke(host, words, env) {
   return { ...result, report: result.stdout ? JSON.parse(result.stdout) : undefined };
 }
 
-test('without an interface the run is skipped, with the defaults in its report', async () => {
+test('without an interface the run fails, with the defaults in its report', async () => {
   const { status, report } = await smoke([], []);
-  assert.equal(status, 0);
-  assert.deepEqual([report.schemaVersion, report.status], [1, 'skipped']);
-  assert.match(report.skippedReason, /ZCRX_INTERFACE/);
+  assert.equal(status, 1);
+  assert.deepEqual([report.schemaVersion, report.status], [1, 'failed']);
+  assert.match(report.error.message, /ZCRX_INTERFACE/);
   assert.deepEqual(report.config, {
-    rxQueue: 0,
     rxBufferSize: 0,
     bindHost: '0.0.0.0',
     connectHost: '127.0.0.1',
@@ -44,7 +43,22 @@ test('a flag beats its variable, and a bad variable is a usage error', async () 
 
   const bad = await smoke([], [], { ZCRX_RX_QUEUE: '1e3' });
   assert.equal(bad.status, 64);
-  assert.match(bad.stderr, /ZCRX_RX_QUEUE must be an integer/);
+  assert.match(bad.stderr, /ZCRX_RX_QUEUE takes a whole number/);
+});
+
+test('ZCRX_REQUIRE_RX_QUEUE_STATS is honoured, or refused', async () => {
+  const run = (value, words = []) => smoke([], words, { ZCRX_REQUIRE_RX_QUEUE_STATS: value });
+  const required = async (...all) => (await run(...all)).report.config.requireRxQueueStats;
+  assert.deepEqual(
+    [await required('1'), await required('0'), await required('')],
+    [true, false, false],
+  );
+  assert.equal(await required('1', ['--require-rx-queue-stats=false']), false);
+  assert.equal((await run('yes')).status, 64);
+});
+
+test('the command needs no Node', async () => {
+  assert.equal((await smoke([], [], { PATH: '/nowhere' })).report.status, 'failed');
 });
 
 test('bad options are refused, and ES modules get the same functions', async () => {
@@ -52,7 +66,7 @@ test('bad options are refused, and ES modules get the same functions', async () 
   await assert.rejects(runZcrxHardwareSmoke({ interfaceName: 7 }), TypeError);
   await assert.rejects(runZcrxHardwareSmoke('eth0'), TypeError);
   const module = await import('ferrings/zcrx-smoke.js');
-  assert.equal((await module.runZcrxHardwareSmoke({ selfTest: true })).status, 'self-test');
+  await assert.rejects(module.runZcrxHardwareSmoke(), /no interface is named/);
 });
 
 test('a failure rejects with its report, which is also written', async () => {

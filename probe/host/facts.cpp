@@ -27,10 +27,6 @@ std::optional<T> number_in(std::string_view text, int base = 10) {
   return value;
 }
 
-std::optional<uint32_t> read_number(const std::string& path) {
-  return number_in<uint32_t>(read_setting(path).value_or(""));
-}
-
 // What follows "Key:" in /proc/self/status.
 std::string_view status_value(std::string_view status, const std::string& key) {
   const size_t at = status.find("\n" + key + ":");

@@ -38,6 +38,11 @@ struct HostFacts {
   std::optional<uint64_t> memlock_bytes;  // Absent for no limit.
   uint64_t descriptors_soft = 0;
   uint64_t descriptors_hard = 0;
+
+  // Absent if no limit applies.
+  [[nodiscard]] std::optional<uint64_t> lockable_bytes() const {
+    return ipc_lock == true ? std::nullopt : memlock_bytes;
+  }
 };
 
 // Changes nothing. `root` is put before every path, so that a test can supply its own /proc.

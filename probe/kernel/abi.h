@@ -155,6 +155,7 @@ inline constexpr int kEthtoolHeader = 1;  // The first attribute of every messag
 inline constexpr int kEthtoolRingsHdsThresh = 17;
 inline constexpr uint8_t kEthtoolRssGet = 38;
 inline constexpr uint8_t kEthtoolRssSet = 48;
+inline constexpr int kEthtoolRssContext = 2;
 inline constexpr int kEthtoolRssIndir = 4;
 
 inline constexpr uint8_t kNetdevQueueGet = 10;
@@ -167,6 +168,10 @@ inline constexpr int kNetdevQueueIoUring = 6;
 inline constexpr int kNetdevQueueXsk = 7;
 inline constexpr int kNetdevQueueLease = 8;
 inline constexpr uint32_t kNetdevQueueTypeRx = 0;
+
+inline constexpr uint8_t kNetdevNapiGet = 11;
+inline constexpr int kNetdevNapiId = 2;
+inline constexpr int kNetdevNapiIrq = 3;
 
 inline constexpr uint8_t kNetdevQstatsGet = 12;
 inline constexpr int kNetdevQstatsIfindex = 1;

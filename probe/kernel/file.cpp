@@ -9,6 +9,7 @@
 #include <chrono>
 #include <filesystem>
 
+#include <charconv>
 #include "ferrings/probe/kernel/fd.h"
 
 namespace ferrings {
@@ -68,6 +69,13 @@ std::optional<std::string> read_setting(const std::string& path) {
   if (!text) return std::nullopt;
   while (text->ends_with('\n') || text->ends_with('\0')) text->pop_back();
   return std::move(*text);
+}
+
+std::optional<uint32_t> read_number(const std::string& path) {
+  const std::string text = read_setting(path).value_or("");
+  uint32_t number = 0;
+  const auto parsed = std::from_chars(text.data(), text.data() + text.size(), number);
+  return parsed.ec == std::errc() ? std::optional(number) : std::nullopt;
 }
 
 Result<> write_all(int fd, std::string_view bytes) {

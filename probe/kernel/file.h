@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include <cstdint>
 #include "ferrings/probe/kernel/result.h"
 
 namespace ferrings {
@@ -13,6 +14,8 @@ Result<std::string> read_all(int fd, size_t bytes_max);
 Result<std::string> read_file(const std::string& path, size_t bytes_max);
 // A small file of /proc or /sys, without its line end. Absent if it cannot be read.
 std::optional<std::string> read_setting(const std::string& path);
+// The same for one that holds a number. Absent too if that is negative or too large.
+std::optional<uint32_t> read_number(const std::string& path);
 
 Result<> write_all(int fd, std::string_view bytes);
 // A reader sees the old content or the new, never a part. A file that is replaced keeps its mode,

@@ -1,5 +1,7 @@
 #include "ferrings/probe/nic/facts.h"
 
+#include <algorithm>
+#include <set>
 #include <utility>
 
 namespace ferrings {
@@ -35,6 +37,30 @@ std::string_view queue_owner_name(QueueOwner owner) {
 uint32_t NicFacts::rx_queue_count() const {
   if (channels && channels->rx_queues != 0) return channels->rx_queues;
   return queues ? static_cast<uint32_t>(queues->size()) : 0;
+}
+
+uint32_t NicFacts::last_queue() const {
+  return std::max(rx_queue_count(), 1U) - 1;
+}
+
+bool NicFacts::rss_avoids(uint32_t queue) const {
+  return rss && std::ranges::count(*rss, queue) == 0;
+}
+
+bool NicFacts::is_set_apart(uint32_t queue) const {
+  return rules && std::ranges::count(*rules, queue, &SteeringRule::queue) != 0 && rss_avoids(queue);
+}
+
+uint32_t NicFacts::default_queue(std::optional<uint16_t> port) const {
+  if (!rules || !rss) return last_queue();
+  const std::set<uint32_t> in_rss(rss->begin(), rss->end());
+  std::optional<uint32_t> highest;
+  for (const SteeringRule& rule : *rules) {
+    if (!rule.queue || in_rss.contains(*rule.queue)) continue;
+    if (port && rule.port == port) return *rule.queue;
+    highest = std::max(highest, rule.queue);
+  }
+  return highest.value_or(last_queue());
 }
 
 }  // namespace ferrings

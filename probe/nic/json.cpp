@@ -54,6 +54,7 @@ struct reports::JsonFields<ChannelFacts> {
   static void list(auto& field, auto& channels) {
     field("rxQueues", channels.rx_queues);
     field("rxQueuesMax", channels.rx_queues_max);
+    field("combined", channels.combined);
   }
 };
 
@@ -71,6 +72,7 @@ struct reports::JsonFields<Offload> {
   static void list(auto& field, auto& offload) {
     field("active", offload.active);
     field("changeable", offload.changeable);
+    field("wanted", offload.wanted);
   }
 };
 
@@ -98,6 +100,28 @@ struct reports::JsonFields<RxQueueFacts> {
   static void list(auto& field, auto& queue) {
     field("napiId", queue.napi_id);
     field("owner", queue.owner);
+    field("flowTable", queue.flow_table);
+  }
+};
+
+template <>
+struct reports::JsonFields<RssContext> {
+  static void list(auto& field, auto& context) {
+    field("id", context.id);
+    field("queues", context.queues);
+  }
+};
+
+template <>
+struct reports::JsonFields<RecordedSetup::Since> {
+  static constexpr std::array names{"nothing", "driver-reload", "reboot"};
+};
+
+template <>
+struct reports::JsonFields<RecordedSetup> {
+  static void list(auto& field, auto& setup) {
+    field("since", setup.since);
+    field("ports", setup.ports);
   }
 };
 
@@ -113,7 +137,9 @@ struct reports::JsonFields<NicFacts> {
     field("rules", nic.rules);
     field("rss", nic.rss);
     field("queues", nic.queues);
+    field("rssContexts", nic.rss_contexts);
     field("defaultRoute", nic.default_route);
+    field("devicesBelow", nic.devices_below);
   }
 };
 
@@ -141,9 +167,13 @@ struct reports::JsonFields<ZcrxFacts> {
   static void list(auto& field, auto& facts) {
     field("request", facts.request);
     field("kernel", facts.kernel);
+    field("kernelRelease", facts.kernel_release);
     field("netAdmin", facts.net_admin);
     field("pageSize", facts.page_size);
+    field("lockableBytes", facts.lockable_bytes);
+    field("receiveWindowMax", facts.receive_window_max);
     field("nic", facts.nic);
+    field("setup", facts.setup);
     field("registration", facts.registration);
   }
 };
@@ -196,7 +226,7 @@ Json zcrx_probe_json(const ZcrxFacts& facts, const ZcrxAdvisories& advisories) {
 
   Json probe = Json::object();
   add_interface(probe, facts.nic);
-  probe["rxQueue"] = facts.request.rx_queue;
+  probe["rxQueue"] = facts.queue();
   probe["rxBufferSize"] = facts.request.rx_buffer_size;
   probe["kernelOpcode"] = facts.kernel.has_value();
   probe["activeRegistration"] = facts.request.active;

@@ -22,4 +22,14 @@ struct reports::JsonFields<FlowType> {
   static constexpr std::array names{"tcp4", "tcp6", "other"};
 };
 
+template <>
+struct reports::JsonFields<SteeredPort> {
+  static constexpr const char* kind = "rule";
+  static void list(auto& field, auto& steered) {
+    field("flow", steered.flow);
+    field("port", steered.port);
+    field("queue", steered.queue);
+  }
+};
+
 }  // namespace ferrings

@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <array>
 
+#include <linux/if_bonding.h>
 #include "ferrings/probe/nic/netlink.h"
 
 namespace ferrings {
@@ -38,21 +39,38 @@ bool is_physical(const std::string& bus, const std::string& device) {
                                access((folder + "firmware_node").c_str(), F_OK) == 0);
 }
 
+// A veth's link is its other end, and one in another namespace is numbered as it is there.
+uint32_t parse_lower(const Attributes& link, std::string_view kind) {
+  const bool stacked = kind == "vlan" || kind == "macvlan" || kind == "ipvlan";
+  return stacked && !link.has(IFLA_LINK_NETNSID) ? link.u32(IFLA_LINK).value_or(0) : 0;
+}
+
+std::optional<uint32_t> parse_active_member(const Attributes& link, std::string_view kind) {
+  if (kind != "bond") return std::nullopt;
+  const Attributes bond = link.nested(IFLA_LINKINFO).nested(IFLA_INFO_DATA);
+  const auto mode = bond.u8(IFLA_BOND_MODE);
+  if (mode != BOND_MODE_ACTIVEBACKUP && mode != BOND_MODE_TLB) return std::nullopt;
+  return bond.u32(IFLA_BOND_ACTIVE_SLAVE).value_or(0);
+}
+
 LinkFacts parse_link(const void* header, const Attributes& attributes) {
   const auto& info = *static_cast<const ifinfomsg*>(header);
   const std::string bus = attributes.text(IFLA_PARENT_DEV_BUS_NAME);
+  const std::string kind = attributes.nested(IFLA_LINKINFO).text(IFLA_INFO_KIND);
   return {
       .name = attributes.text(IFLA_IFNAME),
       .index = static_cast<uint32_t>(info.ifi_index),
       .master_index = attributes.u32(IFLA_MASTER).value_or(0),
       .mtu = attributes.u32(IFLA_MTU).value_or(0),
       .operstate = operstate_name(attributes.u8(IFLA_OPERSTATE).value_or(0)),
-      .kind = attributes.nested(IFLA_LINKINFO).text(IFLA_INFO_KIND),
+      .kind = kind,
       .bus = bus,
       .up = (info.ifi_flags & IFF_UP) != 0,
       .loopback = (info.ifi_flags & IFF_LOOPBACK) != 0,
       .physical = is_physical(bus, attributes.text(IFLA_PARENT_DEV_NAME)),
       .xdp = attributes.nested(IFLA_XDP).u8(IFLA_XDP_ATTACHED).value_or(0) != XDP_ATTACHED_NONE,
+      .lower_index = parse_lower(attributes, kind),
+      .active_member = parse_active_member(attributes, kind),
   };
 }
 
@@ -161,8 +179,8 @@ Result<Route> route_to(const SocketAddress& peer) {
   return route;
 }
 
-Result<bool> carries_default_route(const LinkFacts& link) {
-  bool found = false;
+Result<std::vector<uint32_t>> default_route_interfaces() {
+  std::vector<uint32_t> found;
   for (const int family : {AF_INET, AF_INET6}) {
     Message message(RTM_GETROUTE, rtmsg{.rtm_family = static_cast<uint8_t>(family)});
     const auto asked =
@@ -170,9 +188,7 @@ Result<bool> carries_default_route(const LinkFacts& link) {
           const auto& route = *static_cast<const rtmsg*>(header);
           if (route.rtm_family != family || route.rtm_dst_len != 0) return;
           if (route.rtm_type != RTN_UNICAST) return;
-          for (const uint32_t index : outgoing_interfaces(reply)) {
-            found |= index != 0 && (index == link.index || index == link.master_index);
-          }
+          for (const uint32_t index : outgoing_interfaces(reply)) found.push_back(index);
         });
     FERRINGS_TRY(asked);
   }

@@ -32,6 +32,7 @@ struct Route {
 // The route that the kernel would take to `peer`. ENETUNREACH if there is none.
 Result<Route> route_to(const SocketAddress& peer);
 
-Result<bool> carries_default_route(const LinkFacts& link);
+// The interfaces that default routes leave by.
+Result<std::vector<uint32_t>> default_route_interfaces();
 
 }  // namespace ferrings

@@ -12,7 +12,9 @@
 #include <thread>
 
 #include "ferrings/probe/kernel/abi.h"
+#include "ferrings/probe/kernel/file.h"
 #include "ferrings/probe/nic/links.h"
+#include "ferrings/probe/nic/topology.h"
 
 namespace ferrings {
 namespace {
@@ -38,7 +40,8 @@ bool has_bit(const Attributes& bitset, std::string_view name) {
 
 Offload parse_offload(const Attributes& features, std::string_view name) {
   return {.active = has_bit(features.nested(ETHTOOL_A_FEATURES_ACTIVE), name),
-          .changeable = has_bit(features.nested(ETHTOOL_A_FEATURES_HW), name)};
+          .changeable = has_bit(features.nested(ETHTOOL_A_FEATURES_HW), name),
+          .wanted = has_bit(features.nested(ETHTOOL_A_FEATURES_WANTED), name)};
 }
 
 template <typename T>
@@ -74,6 +77,13 @@ QueueOwner parse_owner(const Attributes& queue) {
   if (queue.has(abi::kNetdevQueueDmabuf)) return QueueOwner::dmabuf;
   if (queue.has(abi::kNetdevQueueXsk)) return QueueOwner::af_xdp;
   return QueueOwner::kernel;
+}
+
+RssTable parse_rss_table(const Attributes& reply) {
+  const auto bytes = reply.find(abi::kEthtoolRssIndir).value_or(netlink::Bytes{});
+  RssTable table(bytes.size() / sizeof(uint32_t));
+  if (!table.empty()) std::memcpy(table.data(), bytes.data(), std::span(table).size_bytes());
+  return table;
 }
 
 template <typename T>
@@ -136,6 +146,7 @@ Result<ChannelFacts> Nic::channels() {
         facts.rx_queues_max =
             std::max({reply.u32(ETHTOOL_A_CHANNELS_RX_MAX).value_or(0),
                       reply.u32(ETHTOOL_A_CHANNELS_COMBINED_MAX).value_or(0), facts.rx_queues});
+        facts.combined = reply.u32(ETHTOOL_A_CHANNELS_COMBINED_MAX).value_or(0) != 0;
       });
   return unless_failed(asked, facts);
 }
@@ -197,8 +208,9 @@ Result<std::vector<SteeringRule>> Nic::rules() {
     one.fs.location = location;
     const auto asked = ethtool_ioctl("ETHTOOL_GRXCLSRULE", &one);
     if (asked) rules.push_back(parse_rule(one));
-    // ENOENT: deleted since it was listed.
-    if (!asked && asked.error().code != ENOENT) return std::unexpected(asked.error());
+    // Drivers say one or the other of a rule that was deleted since it was listed.
+    if (asked || asked.error().code == ENOENT || asked.error().code == EINVAL) continue;
+    return std::unexpected(asked.error());
   }
   return rules;
 }
@@ -206,11 +218,8 @@ Result<std::vector<SteeringRule>> Nic::rules() {
 Result<RssTable> Nic::rss() {
   RssTable table;
   const auto asked =
-      ethtool_get("RSS_GET", abi::kEthtoolRssGet, [&](const void*, const Attributes& reply) {
-        const auto bytes = reply.find(abi::kEthtoolRssIndir).value_or(netlink::Bytes{});
-        table.resize(bytes.size() / sizeof(uint32_t));
-        if (!table.empty()) std::memcpy(table.data(), bytes.data(), std::span(table).size_bytes());
-      });
+      ethtool_get("RSS_GET", abi::kEthtoolRssGet,
+                  [&](const void*, const Attributes& reply) { table = parse_rss_table(reply); });
   // The message exists from Linux 6.2.
   if (asked ? table.empty() : asked.error().code == EOPNOTSUPP) return rss_by_ioctl();
   return unless_failed(asked, std::move(table));
@@ -225,6 +234,53 @@ Result<RssTable> Nic::rss_by_ioctl() {
   words.resize(words.size() + words[1]);
   const auto asked = ethtool_ioctl(kStep, words.data());
   return unless_failed(asked, RssTable(words.begin() + 2, words.end()));
+}
+
+Result<std::vector<RssContext>> Nic::rss_contexts() {
+  auto message = ethtool_message(abi::kEthtoolRssGet);
+  FERRINGS_TRY(message);
+  std::vector<RssContext> contexts;
+  const auto asked =
+      socket_.request("RSS_GET", message->dump(), [&](const void*, const Attributes& reply) {
+        const uint32_t id = reply.u32(abi::kEthtoolRssContext).value_or(0);
+        if (id == 0) return;
+        RssTable queues = parse_rss_table(reply);
+        std::ranges::sort(queues);
+        queues.erase(std::ranges::unique(queues).begin(), queues.end());
+        contexts.push_back({id, std::move(queues)});
+      });
+  return unless_failed(asked, std::move(contexts));
+}
+
+Result<bool> Nic::private_flag(std::string_view name) {
+  bool on = false;
+  const auto asked = ethtool_get("PRIVFLAGS_GET", ETHTOOL_MSG_PRIVFLAGS_GET,
+                                 [&](const void*, const Attributes& reply) {
+                                   on = has_bit(reply.nested(ETHTOOL_A_PRIVFLAGS_FLAGS), name);
+                                 });
+  return unless_failed(asked, on);
+}
+
+Result<std::string> Nic::sysfs_folder() const {
+  std::string folder = "/sys/class/net/" + link_.name;
+  if (read_number(folder + "/ifindex") == link_.index) return folder;
+  return failure(folder, ENOENT, "mount /sys in the interface's network namespace");
+}
+
+Result<std::string> Nic::flow_table_path(uint32_t queue) const {
+  const auto folder = sysfs_folder();
+  FERRINGS_TRY(folder);
+  return fmt::format("{}/queues/rx-{}/rps_flow_cnt", *folder, queue);
+}
+
+std::optional<uint32_t> Nic::interrupt_of(uint32_t napi_id) {
+  auto message = socket_.generic_message("netdev", abi::kNetdevNapiGet);
+  if (!message) return std::nullopt;
+  std::optional<uint32_t> interrupt;
+  const auto asked = socket_.request(
+      "NAPI_GET", message->put_u32(abi::kNetdevNapiId, napi_id),
+      [&](const void*, const Attributes& reply) { interrupt = reply.u32(abi::kNetdevNapiIrq); });
+  return asked ? interrupt : std::nullopt;
 }
 
 Result<std::vector<RxQueueFacts>> Nic::queues() {
@@ -298,8 +354,23 @@ NicFacts read_nic_facts(const std::string& name) {
   facts.rules = nic->rules();
   facts.rss = nic->rss();
   facts.queues = nic->queues();
+  for (uint32_t queue = 0; facts.queues && queue < facts.queues->size(); ++queue) {
+    if (const auto path = nic->flow_table_path(queue)) {
+      // A kernel without RPS has no such file.
+      (*facts.queues)[queue].flow_table = read_number(*path).value_or(0);
+    }
+  }
+  if (auto contexts = nic->rss_contexts()) facts.rss_contexts = std::move(*contexts);
+
+  const auto links = list_links();
+  const auto default_routes = default_route_interfaces();
+  const uint32_t index = nic->link().index;
+  if (links) facts.devices_below = devices_below(*links, index);
   // It only ever adds a warning, so doubt counts as yes.
-  facts.default_route = carries_default_route(nic->link()).value_or(true);
+  facts.default_route =
+      !links || !default_routes || std::ranges::any_of(*default_routes, [&](uint32_t upper) {
+        return stands_on(*links, upper, index);
+      });
   return facts;
 }
 

@@ -40,13 +40,21 @@ class Nic {
   Result<std::vector<SteeringRule>> rules();
   Result<uint32_t> rule_table_size();
   Result<RssTable> rss();
+  Result<std::vector<RssContext>> rss_contexts();
+  Result<bool> private_flag(std::string_view name);
   Result<std::vector<RxQueueFacts>> queues();
+  // Absent if the driver does not say.
+  std::optional<uint32_t> interrupt_of(uint32_t napi_id);
   Result<std::vector<RxQueueStatistics>> queue_statistics();
 
   // EBUSY if io_uring still holds the queue after `timeout`; ENETDOWN if the link is down, since
   // the kernel then does not say.
   Result<> wait_for_release(uint32_t queue,
                             std::chrono::milliseconds timeout = kQueueReleaseTimeout);
+
+  // Its folder, unless /sys shows another network namespace than the one it is in.
+  [[nodiscard]] Result<std::string> sysfs_folder() const;
+  [[nodiscard]] Result<std::string> flow_table_path(uint32_t queue) const;
 
   // A request of the ethtool family that names this interface, and the two ways to ask the driver.
   Result<netlink::Message> ethtool_message(uint8_t command);

@@ -9,17 +9,22 @@
 #include <string_view>
 #include <vector>
 
-#include "ferrings/probe/capabilities.h"
 #include "ferrings/probe/kernel/result.h"
+#include "ferrings/probe/nic/drivers.h"
 #include "ferrings/probe/nic/facts.h"
+#include "ferrings/probe/nic/registration.h"
 
 namespace ferrings {
 
 struct ZcrxRequest {
-  std::string interface;  // Empty selects default_interface().
-  uint32_t rx_queue = 0;
-  uint32_t rx_buffer_size = 0;  // 0 is one page.
-  bool active = false;          // Register on the queue and release it, which restarts the queue.
+  std::string interface;             // Empty for the default.
+  std::optional<uint32_t> rx_queue;  // By default, NicFacts::default_queue().
+  uint32_t rx_buffer_size = 0;       // 0 is one page.
+  bool active = false;  // Register on the queue and release it, which restarts the queue.
+  // A server's own choices, which are not stored in reports.
+  std::optional<uint16_t> port;
+  size_t area_bytes = 0;  // 0 is enough that loss cannot stall a flow.
+  size_t lease_bytes = 0;
 };
 
 // What the advisories say about ZCRX on the kernel that is being judged, one line each.
@@ -39,22 +44,33 @@ struct ZcrxRegistrationFacts {
   uint32_t rx_buffer_size = 0;  // What the kernel accepted.
 };
 
+// What the journal of `zcrx-setup` says was done to the NIC.
+struct RecordedSetup {
+  enum class Since : uint8_t { nothing, driver_reload, reboot };
+
+  Since since = Since::nothing;
+  std::vector<SteeredPort> ports;
+};
+
+// A saved report may lack what is optional.
 struct ZcrxFacts {
   ZcrxRequest request;
   Result<> kernel = not_read();  // The kernel has RECV_ZC and the kind of ring that it needs.
-  bool net_admin = false;        // CAP_NET_ADMIN, in the initial user namespace.
+  std::optional<std::string> kernel_release;
+  bool net_admin = false;  // CAP_NET_ADMIN, in the initial user namespace.
   uint32_t page_size = 0;
+  std::optional<uint64_t> lockable_bytes;      // Absent if there is no limit.
+  std::optional<uint64_t> receive_window_max;  // The last value of tcp_rmem.
   NicFacts nic;
+  std::optional<RecordedSetup> setup;
   ZcrxRegistrationFacts registration;
+
+  [[nodiscard]] uint32_t queue() const {
+    return request.rx_queue.value_or(nic.default_queue(request.port));
+  }
+  // What a registration would ask for.
+  [[nodiscard]] ZcrxBinding binding() const;
 };
-
-// The features that `capabilities` must have been probed for.
-FeatureSet zcrx_features();
-
-// Makes no io_uring call and changes nothing unless `request.active`. Even then it does not
-// register under a blocking advisory, or where that would break other programs' connections.
-ZcrxFacts gather_zcrx_facts(const ZcrxRequest& request, const Capabilities& capabilities,
-                            const ZcrxAdvisories& advisories);
 
 enum class ZcrxStatus : uint8_t {
   pass,
@@ -69,16 +85,16 @@ struct ZcrxCheck {
   ZcrxStatus status = ZcrxStatus::skipped;
   std::string evidence;  // What was seen; for a blocker, the cause.
   std::string fix;       // A command or setting. Empty for a pass or a skip.
+  // A blocker that only the attempt can confirm, so it stops no server, set-up or certification.
+  bool worth_trying = false;
 
   [[nodiscard]] bool blocks() const {
     return status == ZcrxStatus::fail || status == ZcrxStatus::unknown;
   }
+  [[nodiscard]] bool rules_out_an_attempt() const { return blocks() && !worth_trying; }
   // The cause, the fix and the id, on one line.
   [[nodiscard]] std::string message() const;
 };
-
-inline constexpr const char* kUseCapableNic =
-    "use a NIC whose driver is bnxt_en, mlx5_core, gve or fbnic, and name it with --interface";
 
 struct ZcrxCheckKind {
   std::string_view id;  // Stable, such as "zcrx.header-split".
@@ -92,6 +108,9 @@ std::span<const ZcrxCheckKind> zcrx_check_kinds();
 std::vector<ZcrxCheck> judge_zcrx(const ZcrxFacts& facts, const ZcrxAdvisories& advisories);
 
 bool zcrx_ready(std::span<const ZcrxCheck> checks);
+
+// Whether binding the queue would break other programs' connections.
+bool would_break_other_flows(const ZcrxFacts& facts);
 
 // The kernel drops its own explanation of a refused registration, so this finds it in the facts.
 ZcrxCheck explain_registration_failure(const ZcrxFacts& facts, const Error& error);

@@ -25,9 +25,11 @@ Refusal refusal_for(int code, const std::string& interface) {
     case ENODEV:
       return {{}, "the interface has gone", "pick one that `ferrings zcrx-probe --all` lists"};
     case EOPNOTSUPP:
-      return {{"zcrx.device"}, "the driver cannot bind a queue to user memory", kUseCapableNic};
+      return {{"zcrx.device", "zcrx.driver"},
+              "the driver cannot bind a queue to user memory",
+              kUseCapableNic};
     case ENOMEM:
-      return {{},
+      return {{"zcrx.memlock"},
               "the locked-memory limit is too low, or memory is short",
               "LimitMEMLOCK=infinity (systemd), --ulimit memlock=-1 (Docker)"};
     case ERANGE:

@@ -12,6 +12,8 @@ namespace {
 // The driver takes a whole ring of chunks out of the area at once; the rest carries the data.
 constexpr size_t kRingsPerArea = 4;
 constexpr size_t kChunksMin = 16;
+// The link's header, and what the kernel keeps before and after a frame.
+constexpr size_t kFrameOverhead = 512;
 constexpr int kHugePageShift = 21;
 
 uint64_t address_of(const void* pointer) {
@@ -42,8 +44,7 @@ Result<Mapping> map_area(size_t bytes, size_t chunk_bytes) {
 Result<ZcrxRegistration> register_with(const RegisterCall& call, const ZcrxBinding& binding,
                                        uint32_t rx_buf_len) {
   const size_t chunk_bytes = rx_buf_len != 0 ? rx_buf_len : page_size();
-  const size_t chunks_min = std::max(kChunksMin, kRingsPerArea * binding.rx_ring_entries);
-  const size_t area_bytes = std::max(binding.area_bytes, chunks_min * chunk_bytes);
+  const size_t area_bytes = binding.area_bytes_for(chunk_bytes);
   if (area_bytes > kZcrxAreaBytesMax) {
     return failure("IORING_REGISTER_ZCRX_IFQ", ERANGE,
                    fmt::format("an area of {} bytes is above the limit of 4 GiB", area_bytes));
@@ -100,6 +101,15 @@ Result<ZcrxRegistration> register_with(const RegisterCall& call, const ZcrxBindi
 }
 
 }  // namespace
+
+size_t ZcrxBinding::area_bytes_for(size_t chunk_bytes) const {
+  // mlx5 gives each entry room for a whole frame, rounded up to a power of two.
+  const size_t entry_bytes = std::max(chunk_bytes, std::bit_ceil(mtu + kFrameOverhead));
+  const size_t ring_bytes = rx_ring_entries * entry_bytes;
+  const size_t bytes = std::max(
+      {area_bytes, kRingsPerArea * ring_bytes, ring_bytes + spare_bytes, kChunksMin * chunk_bytes});
+  return bytes + lease_bytes;
+}
 
 Result<ZcrxRegistration> register_zcrx(const RegisterCall& call, const ZcrxBinding& binding) {
   if (binding.rx_buffer_size > page_size() && std::has_single_bit(binding.rx_buffer_size)) {

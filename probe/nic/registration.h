@@ -23,8 +23,14 @@ struct ZcrxBinding {
   uint32_t interface_index = 0;  // 0 is device-less mode, in which the kernel copies every byte.
   uint32_t rx_queue = 0;
   uint32_t rx_buffer_size = 0;  // 0 is one page, which is also used if the kernel refuses this.
-  size_t area_bytes = 0;        // Raised to hold the driver's ring several times over.
   uint32_t rx_ring_entries = 0;
+  uint32_t mtu = 0;
+  size_t area_bytes = 0;   // Raised to hold the driver's ring several times over,
+  size_t spare_bytes = 0;  // and to leave this much beside the ring.
+  size_t lease_bytes = 0;  // On top of that.
+
+  // The size of the area with chunks of this size.
+  [[nodiscard]] size_t area_bytes_for(size_t chunk_bytes) const;
 };
 
 // The memory of one ZCRX instance. There is no call to unregister: the kernel releases the queue

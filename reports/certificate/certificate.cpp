@@ -1,6 +1,6 @@
 #include "ferrings/reports/certificate.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
@@ -35,9 +35,63 @@ double Traffic::seconds_per_gigabyte(uint64_t cpu_ns) const {
   return ratio(cpu_ns, bytes());
 }
 
+double Traffic::seconds_per_gibibyte(uint64_t cpu_ns) const {
+  return seconds_per_gigabyte(cpu_ns) * (1 << 30) / 1e9;
+}
+
 const Stage* Evidence::stage(std::string_view name) const {
   const auto found = std::ranges::find(stages, name, &Stage::name);
   return found == stages.end() ? nullptr : &*found;
+}
+
+std::vector<uint32_t> Evidence::rx_queues() const {
+  std::vector<uint32_t> queues;
+  for (const Lane& lane : lanes) {
+    if (lane.rx_queue) queues.push_back(*lane.rx_queue);
+  }
+  return queues;
+}
+
+std::vector<uint16_t> Evidence::ports() const {
+  std::vector<uint16_t> all(lanes.size());
+  std::ranges::transform(lanes, all.begin(), &Lane::port);
+  return all;
+}
+
+bool Evidence::binds(std::optional<uint32_t> queue) const {
+  return queue && std::ranges::count(lanes, queue, &Lane::rx_queue) != 0;
+}
+
+std::vector<PathCosts> path_costs(const Evidence& evidence) {
+  const auto finished = [&](const std::string& name) -> const Traffic* {
+    const Stage* stage = evidence.stage(name);
+    return stage != nullptr && stage->traffic && stage->traffic->exact() ? &*stage->traffic
+                                                                         : nullptr;
+  };
+  std::vector<PathCosts> all;
+  for (const std::string workload : {"bulk", "flows", "requests", "churn"}) {
+    PathCosts costs{workload, finished("zcrx-" + workload), finished("default-" + workload)};
+    if (costs.zero_copy != nullptr && costs.copying != nullptr) all.push_back(std::move(costs));
+  }
+  return all;
+}
+
+std::string cost_text(const PathCosts& costs) {
+  const Traffic& ours = *costs.zero_copy;
+  const Traffic& theirs = *costs.copying;
+  return fmt::format("{:.2f} s of thread CPU per GiB, against {:.2f} s with copying ({:.0f}%)",
+                     ours.seconds_per_gibibyte(ours.thread_cpu_ns),
+                     theirs.seconds_per_gibibyte(theirs.thread_cpu_ns),
+                     100 * ratio(ours.thread_cpu_ns, theirs.thread_cpu_ns));
+}
+
+std::string numbered(std::string_view noun, const std::vector<uint32_t>& numbers) {
+  return fmt::format("{}{} {}", noun, numbers.size() == 1 ? "" : "s", fmt::join(numbers, ", "));
+}
+
+std::string ports_text(const Evidence& evidence) {
+  const std::vector<uint16_t> ports = evidence.ports();
+  return numbered("port", {ports.begin(), ports.end()});
 }
 
 std::string bytes_text(uint64_t bytes) {

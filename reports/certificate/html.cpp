@@ -76,7 +76,7 @@ std::string charts(const Evidence& evidence) {
   for (const QueuePackets& queue : packets_by_queue(evidence)) {
     packets.push_back({queue_label(queue, evidence), static_cast<double>(queue.packets),
                        std::to_string(queue.packets),
-                       !evidence.rx_queue || queue.queue == evidence.rx_queue});
+                       evidence.profile != Path::zcrx || evidence.binds(queue.queue)});
   }
   std::vector<Bar> speeds;
   for (const Stage* stage : measured_stages(evidence)) {

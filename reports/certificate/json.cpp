@@ -134,12 +134,54 @@ struct JsonFields<Stage> {
 };
 
 template <>
+struct JsonFields<Lane> {
+  static void list(auto& field, auto& lane) {
+    field("rxQueue", lane.rx_queue);
+    field("port", lane.port);
+    field("areaBytes", lane.area_bytes);
+    field("chunkBytes", lane.chunk_bytes);
+    field("napiId", lane.napi_id);
+    field("irq", lane.irq);
+    field("irqAffinity", lane.irq_affinity);
+  }
+};
+
+template <>
+struct JsonFields<PathCosts> {
+  static Json of(const Traffic& traffic) {
+    const auto& host = traffic.host_cpu_ns;
+    return {
+        {"threadCpuSecondsPerGibibyte", traffic.seconds_per_gibibyte(traffic.thread_cpu_ns)},
+        {"hostCpuSecondsPerGibibyte", host ? Json(traffic.seconds_per_gibibyte(*host)) : Json()}};
+  }
+  static Json write(const PathCosts& costs) {
+    return {{"workload", costs.workload},
+            {"zeroCopy", of(*costs.zero_copy)},
+            {"copying", of(*costs.copying)}};
+  }
+};
+
+template <>
 struct JsonFields<Evidence> {
+  static Evidence read(const Field& from) {
+    auto evidence = read_members<Evidence>(from);
+    // Version 1 has one lane, whose queue and port stand in the evidence itself.
+    const auto lanes = from.find("lanes");
+    evidence.lanes =
+        lanes ? read_value<std::vector<Lane>>(*lanes) : std::vector{read_value<Lane>(from)};
+    if (evidence.lanes.empty()) from.at("lanes").reject("expected at least one");
+    return evidence;
+  }
   static void list(auto& field, auto& evidence) {
     field("profile", evidence.profile);
     field("interface", evidence.interface);
-    field("rxQueue", evidence.rx_queue);
-    field("port", evidence.port);
+    if constexpr (std::is_const_v<std::remove_reference_t<decltype(evidence)>>) {
+      field("rxQueue", evidence.lanes.front().rx_queue);
+      field("port", evidence.lanes.front().port);
+      field("lanes", evidence.lanes);
+    }
+    field("numaNode", evidence.numa_node);
+    field("iommu", evidence.iommu);
     field("peer", evidence.peer);
     field("seed", evidence.seed);
     field("physical", evidence.physical);
@@ -167,6 +209,9 @@ struct JsonFields<Certificate> {
     field("verdict", certificate.judgement.verdict);
     field("reasons", certificate.judgement.reasons);
     field("features", certificate.judgement.features);
+    if constexpr (std::is_const_v<std::remove_reference_t<decltype(certificate)>>) {
+      field("costs", path_costs(certificate.evidence));
+    }
     field("version", certificate.version);
     field("generatedAt", certificate.generated_at);
     field("fingerprint", certificate.fingerprint);
@@ -197,7 +242,7 @@ std::string certificate_json(const Certificate& certificate) {
   json["verdict"] = nullptr;
   json["package"] = "ferrings";
   json["mode"] = "certify";
-  json["schemaVersion"] = Certificate::kSchemaVersion;
+  json["schemaVersion"] = certificate.evidence.schema_version;
   write_members(json, certificate);
   // The headline joins the opening brace, so that `head -1` shows it.
   return json_text(json, false).erase(1, 2);
@@ -208,8 +253,11 @@ Parsed<Certificate> parse_certificate(std::string_view bytes) {
     if (root.text_at("mode") != "certify") {
       root.reject("this is not the certificate.json that `ferrings certify` writes");
     }
-    root.require_schema_version(Certificate::kSchemaVersion);
-    return read_value<Certificate>(root);
+    root.require_schema_version(kCertificateVersion);
+    auto certificate = read_value<Certificate>(root);
+    const auto version = root.find("schemaVersion");
+    certificate.evidence.schema_version = version ? version->integer(1, kCertificateVersion) : 1;
+    return certificate;
   });
 }
 

@@ -2,11 +2,13 @@
 
 #include <chrono>
 
+#include <mutex>
 #include "ferrings/transport/echo_handler.h"
 #include "ferrings/transport/server.h"
 #include "ferrings/transport/stream/connection_group.h"
 #include "ferrings/transport/stream/sockets.h"
 #include "ferrings/transport/threaded_driver.h"
+#include "ferrings/zcrx/server.h"
 #include "ferrings/zcrx/source.h"
 #include "ferrings/zcrx/test/lab.h"
 #include "ferrings/zcrx/test/stream_client.h"
@@ -191,6 +193,76 @@ TEST_F(Receive, ANetworkThatLosesSegmentsLosesNoByte) {
   ASSERT_EQ(echo_streams("10.99.0.1", kPort, 1, 8 * kMiB), "");
   ASSERT_EQ(echo_streams("10.99.0.1", kPort, 8, kMiB), "");
   EXPECT_EQ(server.source->copied_bytes(), 0U);
+}
+
+// Each flow loses one segment, and its resends, until all that the sender may send is behind it.
+TEST_F(Receive, TheDefaultAreaOutlastsALossThatStallsASmallOne) {
+  const DriverParameter lossy("lossy");
+  const KernelSetting wide_windows("/proc/sys/net/ipv4/tcp_rmem", "4096 8388608 33554432");
+  ASSERT_TRUE(shell("ip -n peer route add 10.99.0.1 dev zc1 initcwnd 1000"));
+  const auto outcome = [](const ZcrxOptions& options, std::chrono::seconds patience) {
+    EchoServer server;
+    EXPECT_TRUE(server.start(options));
+    std::vector<StreamClient> flows;
+    flows.reserve(32);
+    {
+      const DriverParameter hole("hold_back");
+      while (flows.size() < 32) flows.emplace_back("10.99.0.1", kPort, kMiB / 4);
+      EXPECT_TRUE(pump(flows, std::chrono::seconds(1)).starts_with("stalled"));
+    }
+    return pump(flows, patience);
+  };
+  EXPECT_EQ(outcome({}, std::chrono::seconds(60)), "");
+  EXPECT_TRUE(outcome(small_area(), std::chrono::seconds(4)).starts_with("stalled"));
+  ASSERT_TRUE(shell("ip -n peer route delete 10.99.0.1"));
+}
+
+// Echoes, and keeps every piece that it may, with a copy to compare it with.
+class Hoarder final : public Handler {
+ public:
+  void on_data(Stream& stream, Bytes bytes) override {
+    const std::vector<std::byte> copy(bytes.begin(), bytes.end());
+    EXPECT_FALSE(lease(stream, copy)) << "only the area is leased";
+    if (auto kept = lease(stream, bytes)) {
+      EXPECT_EQ(kept->bytes().data(), bytes.data());
+      const std::scoped_lock lock(mutex_);
+      kept_.emplace_back(std::move(*kept), copy);
+    }
+    echo_.on_data(stream, bytes);
+  }
+  void on_drain(Stream& stream) override { echo_.on_drain(stream); }
+  void on_end(Stream& stream) override { echo_.on_end(stream); }
+
+  // Ends the leases, and returns how many still showed their bytes.
+  size_t release_intact() {
+    const std::scoped_lock lock(mutex_);
+    return static_cast<size_t>(std::ranges::count_if(std::exchange(kept_, {}), [](const auto& one) {
+      return std::ranges::equal(one.first.bytes(), one.second);
+    }));
+  }
+
+ private:
+  EchoHandler echo_{{.high_water_bytes = 8 * kMiB}};  // Bytes behind a pause cannot be leased.
+  std::mutex mutex_;
+  std::vector<std::pair<Lease, std::vector<std::byte>>> kept_;
+};
+
+TEST_F(Receive, LeasesAreBoundedKeepTheirBytesAndOutliveTheServer) {
+  ZcrxOptions options = small_area();
+  options.lease_bytes = 2 * kMiB;
+  const size_t most = options.lease_bytes / page_size();
+  const auto hoarder = std::make_shared<Hoarder>();
+  auto server = ZcrxServer::start(SocketAddress::resolve("::", kPort).value(), hoarder, options);
+  ASSERT_OK(server);
+  // Were a lease's chunk never given back, the later rounds would find the area empty.
+  for (int round = 0; round < 5; ++round) {
+    ASSERT_EQ(echo_streams("10.99.0.1", kPort, 1, 4 * kMiB), "");
+    EXPECT_EQ(hoarder->release_intact(), most);
+  }
+  ASSERT_EQ(echo_streams("10.99.0.1", kPort, 1, 4 * kMiB), "");
+  server->reset();
+  ASSERT_OK(Nic::open(kNic).value().wait_for_release(kQueue));
+  EXPECT_EQ(hoarder->release_intact(), most);
 }
 
 TEST_F(Receive, LargeChunksAreUsedWhereOffered) {

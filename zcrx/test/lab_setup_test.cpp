@@ -1,10 +1,5 @@
-#include <sys/wait.h>
-
 #include <algorithm>
 
-#include "ferrings/probe/kernel/ring.h"
-#include "ferrings/probe/nic/links.h"
-#include "ferrings/probe/nic/registration.h"
 #include "ferrings/zcrx/test/lab.h"
 
 namespace ferrings::fixtures {
@@ -14,52 +9,6 @@ using Outcome = ZcrxRegistrationFacts::Outcome;
 using NicSetup = LabTest;
 
 constexpr int kSteps = 5;
-
-Result<SetupPlan> set_up(const SetupObserver& observer = {}) {
-  return apply_nic_setup({kNic, {kPort}}, {}, observer);
-}
-
-// Calls `interrupt` after that many changes.
-SetupObserver after_step(int step, const std::function<Result<>()>& interrupt) {
-  return {.on_change = [=](const NicChange&) mutable {
-    return --step == 0 ? interrupt() : Result<>{};
-  }};
-}
-
-// Runs a set-up in a child that sends itself `signal`, and returns the signal that ended it.
-int signalled_set_up(int step, int signal) {
-  const pid_t child = fork();
-  if (child == 0) {
-    std::signal(signal, SIG_DFL);
-    const auto plan = set_up(after_step(step, [=] { return kill(getpid(), signal), Result<>{}; }));
-    _exit(plan ? 0 : 1);
-  }
-  int status = 0;
-  waitpid(child, &status, 0);
-  return WIFSIGNALED(status) ? WTERMSIG(status) : 0;
-}
-
-ZcrxFacts probe_actively(uint32_t queue = kQueue) {
-  return gather_zcrx_facts({.interface = kNic, .rx_queue = queue, .active = true},
-                           lab_capabilities(), {});
-}
-
-std::string blockers_of(const ZcrxFacts& facts) {
-  std::string ids;
-  for (const ZcrxCheck& check : judge_zcrx(facts, {})) {
-    if (check.blocks()) ids.append(ids.empty() ? "" : " ").append(check.id);
-  }
-  return ids;
-}
-
-// Keeps the queue bound.
-struct Binding {
-  Ring ring = Ring::create(8, kZcrxRingFlags).value();
-  ZcrxRegistration registration =
-      register_zcrx(std::bind_front(&Ring::register_resource, &ring),
-                    {read_link(kNic).value().index, kQueue, 0, 1U << 20})
-          .value();
-};
 
 TEST_F(NicSetup, NotReadyThenReadyThenAsItWas) {
   const std::string bare =
@@ -83,14 +32,6 @@ TEST_F(NicSetup, NotReadyThenReadyThenAsItWas) {
   EXPECT_EQ(blockers_of(probe_actively()), bare);
 }
 
-TEST_F(NicSetup, AFailureAfterAnyStepRestoresEverything) {
-  for (int step = 1; step <= kSteps; ++step) {
-    const auto plan = set_up(after_step(step, [] { return failure("injected", EIO); }));
-    EXPECT_EQ(errno_of(plan), EIO) << step;
-    expect_factory_state();
-  }
-}
-
 TEST_F(NicSetup, ASignalAfterAnyStepRestoresEverything) {
   constexpr std::array kSignals{SIGINT, SIGTERM, SIGHUP, SIGPIPE, SIGINT};
   for (int step = 1; const int signal : kSignals) {
@@ -99,28 +40,13 @@ TEST_F(NicSetup, ASignalAfterAnyStepRestoresEverything) {
   }
 }
 
-TEST_F(NicSetup, RevertRestoresAfterSigkillAtAnyStep) {
-  for (int step = 1; step <= kSteps; ++step) {
-    EXPECT_EQ(signalled_set_up(step, SIGKILL), SIGKILL);
-    EXPECT_EQ(revert_nic_setup(kNic).value().size(), static_cast<size_t>(step));
-    expect_factory_state();
-  }
-}
-
-TEST_F(NicSetup, AKilledSetUpCanBeFinished) {
-  EXPECT_EQ(signalled_set_up(2, SIGKILL), SIGKILL);
-  EXPECT_EQ(set_up().value().changes.size(), size_t{kSteps - 2});
-  EXPECT_EQ(blockers_of(probe_actively()), "");
-}
-
 TEST_F(NicSetup, AFullRuleTableUndoesOnlyTheSetUpThatMetIt) {
-  const DriverParameter caller_slots("caller_slots");
   ASSERT_OK(set_up());
-  EXPECT_EQ(read_nic_facts(kNic).rules.value().back().location, 15U);
   const std::string first = nic_state();
 
   const auto second = apply_nic_setup({kNic, {1, 2, 3, 4, 5, 6, 7, 8}});
   ASSERT_EQ(errno_of(second), ENOSPC);
+  EXPECT_TRUE(second.error().message().contains("fix: delete a rule that `ethtool -n zc0` lists"));
   EXPECT_TRUE(second.error().message().starts_with("cannot steer tcp4 port 8 to queue 3"));
   EXPECT_EQ(nic_state(), first);
 }

@@ -9,6 +9,8 @@
 #include <sstream>
 #include <thread>
 
+#include <nlohmann/json.hpp>
+#include "ferrings/probe/nic/json.h"
 #include "ferrings/probe/nic/test/fixtures.h"
 #include "ferrings/transport/stream/sockets.h"
 #include "ferrings/zcrx/journal.h"
@@ -19,6 +21,8 @@
 
 namespace ferrings::fixtures {
 namespace {
+
+using Outcome = ZcrxRegistrationFacts::Outcome;
 
 NicFacts bare_nic() {
   NicFacts nic = ready_host().nic;
@@ -38,9 +42,9 @@ std::string plan_text(const NicFacts& nic, const SetupRequest& request = {.ports
   return text;
 }
 
-std::string sample_journal() {
+std::string sample_journal(const std::string& version = "1") {
   std::ostringstream text;
-  text << std::ifstream(FERRINGS_SOURCE_DIR "/zcrx/test/journal-v1.json").rdbuf();
+  text << std::ifstream(FERRINGS_SOURCE_DIR "/zcrx/test/journal-v" + version + ".json").rdbuf();
   return text.str();
 }
 
@@ -60,7 +64,18 @@ TEST(SetupPlan, IsEmptyForANicThatIsReady) {
 TEST(SetupPlan, MeetsTheDriversOwnNeeds) {
   NicFacts mlx5 = bare_nic();
   mlx5.driver->name = "mlx5_core";
-  EXPECT_TRUE(plan_text(mlx5).starts_with("turn rx-gro-hw on\n"));
+  mlx5.rings = RingFacts{1024, std::nullopt, 0};
+  mlx5.queues->back().flow_table = 4096;
+  EXPECT_TRUE(plan_text(mlx5).starts_with("turn rx-gro-hw on\nmove 2 of 8")) << plan_text(mlx5);
+  EXPECT_TRUE(
+      plan_text(mlx5, {.ports = {1}, .rx_queue = 0}).contains("warning: queue 0 also gets"));
+  mlx5.offloads->ntuple.active = true;
+  EXPECT_TRUE(plan_text(mlx5).contains("lower rps_flow_cnt of queue 3 from 4096 to 0"));
+
+  NicFacts unknown = bare_nic();
+  unknown.driver->name = "newnic";
+  unknown.rings->header_split.reset();
+  EXPECT_TRUE(plan_text(unknown).contains("turn tcp-data-split on"));
 
   NicFacts split_by_default = bare_nic();
   split_by_default.rings = RingFacts{511, true, std::nullopt};
@@ -88,6 +103,11 @@ TEST(SetupPlan, NeverTakesOverAnotherRule) {
 TEST(SetupPlan, RefusesWhatItCannotMend) {
   EXPECT_TRUE(plan_text(bare_nic(), {.ports = {0}}).contains("from 1 to 65535"));
   EXPECT_TRUE(plan_text(bare_nic(), {.ports = {1}, .rx_queue = 4}).ends_with("[zcrx.queue]"));
+  NicFacts two_queues = ready_host().nic;
+  two_queues.channels->rx_queues = 2;
+  two_queues.rss = RssTable{0, 0};
+  two_queues.rules->front().queue = 1;
+  EXPECT_TRUE(plan_text(two_queues, {.ports = {1}, .rx_queue = 0}).contains("is the last one"));
   NicFacts nic = bare_nic();
   nic.rings = failure("RINGS_GET", EACCES);
   EXPECT_TRUE(plan_text(nic).ends_with("[zcrx.header-split]"));
@@ -97,12 +117,18 @@ TEST(SetupPlan, RefusesWhatItCannotMend) {
   EXPECT_TRUE(plan_text(nic).ends_with("[zcrx.xdp]"));
 }
 
-TEST(Journal, Version1IsReadAndWrittenAsItWasSaved) {
+TEST(Journal, Version1IsReadWhole) {
   const auto journal = parse_journal(sample_journal());
   ASSERT_TRUE(journal) << journal.error().message();
   ASSERT_EQ(journal->changes.size(), 5U);
   EXPECT_EQ(std::get<EnableHeaderSplit>(journal->changes[2]).old_threshold, 256U);
-  EXPECT_EQ(journal_text(*journal), sample_journal());
+  const auto written = reports::Json::parse(journal_text(*journal)).flatten();
+  const auto saved = reports::Json::parse(sample_journal()).flatten();
+  for (const auto& [place, value] : saved.items()) EXPECT_EQ(written.at(place), value) << place;
+}
+
+TEST(Journal, Version2IsReadAndWrittenAsItWasSaved) {
+  EXPECT_EQ(journal_text(parse_journal(sample_journal("2")).value()), sample_journal("2"));
 }
 
 TEST(Journal, ABrokenOneIsRefusedWithItsCause) {
@@ -111,7 +137,7 @@ TEST(Journal, ABrokenOneIsRefusedWithItsCause) {
     const auto journal = parse_journal(text.replace(text.find(from), from.size(), to));
     return journal ? "accepted" : journal.error().detail;
   };
-  EXPECT_TRUE(fault("Version\":1", "Version\":2").contains("reads versions up to 1; upgrade it"));
+  EXPECT_TRUE(fault("Version\":1", "Version\":3").contains("reads versions up to 2; upgrade it"));
   EXPECT_TRUE(fault("]}\n", "").contains("line 1"));
   EXPECT_TRUE(fault("\"rss\"", "\"mtu\"").contains("changes[1].kind: unknown value \"mtu\""));
   EXPECT_TRUE(fault("rx-ntuple-filter", "rx-checksum").contains("changes[0].name: unknown value"));
@@ -134,10 +160,38 @@ TEST(RefillRing, EveryPieceArrivesThroughAFullRingThatWraps) {
   EXPECT_EQ(taken, (std::vector<uint64_t>{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10}));
 }
 
-TEST(Veth, IsRefusedByTheGateAndBySetUp) {
-  if (!enter_own_network()) GTEST_SKIP() << "this user may not create a network namespace";
-  ASSERT_TRUE(shell("ip link set lo up; ip link add near type veth peer name other"));
+class Veth : public testing::Test {
+ protected:
+  void SetUp() override {
+    if (!enter_own_network()) GTEST_SKIP() << "this user may not create a network namespace";
+    ASSERT_TRUE(shell("ip link set lo up; ip link add near type veth peer name other"));
+  }
 
+  static Capabilities zcrx_capabilities() { return probe_capabilities(zcrx_features(), {}); }
+};
+
+TEST_F(Veth, AWrongNameIsAMissingInterface) {
+  for (const std::string& name : {std::string("nosuch0"), std::string(40, 'n'),
+                                  std::string(400, 'n'), std::string("near\0x", 6)}) {
+    const ZcrxFacts facts = gather_zcrx_facts({.interface = name}, zcrx_capabilities(), {});
+    EXPECT_EQ(check_of(facts, "zcrx.interface").status, ZcrxStatus::fail);
+    EXPECT_TRUE(zcrx_probe_json(facts, {})["interfaceExists"] == false);
+  }
+}
+
+TEST_F(Veth, AnActiveProbeOfAVethIsRefusedByTheKernel) {
+  const Capabilities capabilities = zcrx_capabilities();
+  if (!capabilities.has(Feature::zcrx)) GTEST_SKIP() << "this kernel has no zero-copy receive";
+  const ZcrxRequest request{.interface = "near", .active = true};
+  const ZcrxFacts facts = gather_zcrx_facts(request, capabilities, {});
+  EXPECT_EQ(facts.registration.outcome, Outcome::failed);
+  EXPECT_EQ(facts.registration.why.code, facts.net_admin ? EOPNOTSUPP : EPERM);
+
+  const ZcrxFacts held = gather_zcrx_facts(request, capabilities, {.blocking = {"CVE-2026-43121"}});
+  EXPECT_EQ(held.registration.outcome, Outcome::not_attempted);
+}
+
+TEST_F(Veth, IsRefusedByTheGateAndBySetUp) {
   const auto cleared =
       zcrx_preflight({.interface = "near"}, probe_capabilities(zcrx_features(), {}),
                      {.blocking = {"CVE-2026-43121"}});

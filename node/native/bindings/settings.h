@@ -4,22 +4,16 @@
 
 #include "ferrings/node/native/bridge/protocol.h"
 #include "ferrings/transport/plan.h"
+#include "ferrings/zcrx/preflight.h"
 
 namespace ferrings::addon {
-
-struct ZcrxSettings {
-  std::string interface_name;  // Empty selects the default.
-  uint32_t rx_queue = 0;
-  uint32_t rx_buffer_size = 0;
-  bool deviceless = false;
-};
 
 // An endpoint's options, which JavaScript has validated.
 struct Settings {
   HandlerKind handler = HandlerKind::stream;
   DriverKind driver = DriverKind::inline_polled;
   TransportOptions transport;
-  ZcrxSettings zcrx;
+  ZcrxOptions zcrx;
   // FERRINGS_DISABLE. JavaScript reads it, since a worker has an environment of its own.
   std::string disabled_features;
   uint32_t event_capacity = 0;

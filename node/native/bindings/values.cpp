@@ -12,33 +12,6 @@ namespace {
 
 constexpr uint64_t kLargestSafeInteger = (uint64_t{1} << 53) - 1;
 
-constexpr std::pair<const char*, uint64_t Counters::*> kCounterNames[] = {
-    {"acceptedConnections", &Counters::accepted_connections},
-    {"closedConnections", &Counters::closed_connections},
-    {"rejectedConnections", &Counters::rejected_connections},
-    {"idleTimeouts", &Counters::idle_timeouts},
-    {"cutOffConnections", &Counters::cut_off_connections},
-    {"bytesReceived", &Counters::bytes_received},
-    {"bytesSent", &Counters::bytes_sent},
-    {"recvBundleCompletions", &Counters::recv_bundle_completions},
-    {"recvBundleBuffers", &Counters::recv_bundle_buffers},
-    {"recvBundleBytes", &Counters::recv_bundle_bytes},
-    {"recvBufferStarvations", &Counters::recv_buffer_starvations},
-    {"recvMultishotResubmits", &Counters::recv_multishot_resubmits},
-    {"recvCopyEvents", &Counters::recv_copy_events},
-    {"recvCopyBytes", &Counters::recv_copy_bytes},
-    {"registeredSendRequests", &Counters::registered_send_requests},
-    {"registeredSendErrors", &Counters::registered_send_errors},
-    {"fixedSendBufferMisses", &Counters::fixed_send_buffer_misses},
-    {"fixedSendBufferMissBytes", &Counters::fixed_send_buffer_miss_bytes},
-    {"zeroCopySendRequests", &Counters::zero_copy_send_requests},
-    {"zeroCopySendNotifications", &Counters::zero_copy_send_notifications},
-    {"zeroCopySendCopied", &Counters::zero_copy_send_copied},
-    {"zeroCopySendErrors", &Counters::zero_copy_send_errors},
-    {"zcrxPackets", &Counters::zcrx_packets},
-    {"zcrxBytes", &Counters::zcrx_bytes},
-};
-
 constexpr std::pair<std::string_view, SocketOption> kSocketOptions[] = {
     {"noDelay", {IPPROTO_TCP, TCP_NODELAY}},
     {"keepAlive", {SOL_SOCKET, SO_KEEPALIVE}},
@@ -85,6 +58,10 @@ double to_counter(uint64_t count) {
   return static_cast<double>(std::min(count, kLargestSafeInteger));
 }
 
+std::optional<uint32_t> to_rx_queue(const Napi::Value& value) {
+  return value.IsNumber() ? std::optional(to_uint32(value)) : std::nullopt;
+}
+
 Settings read_settings(const Napi::Object& object) {
   return {
       .handler = static_cast<HandlerKind>(number(object, "handler")),
@@ -103,9 +80,11 @@ Settings read_settings(const Napi::Object& object) {
                     .zero_copy_send = read_zero_copy_send(object.Get("useZeroCopySend")),
                     .zero_copy_receive = flag(object, "useZeroCopyReceive"),
                     .start_paused = flag(object, "startPaused")},
-      .zcrx = {.interface_name = text(object, "zcrxInterfaceName"),
-               .rx_queue = number(object, "zcrxRxQueue"),
+      .zcrx = {.interface = text(object, "zcrxInterfaceName"),
+               .rx_queue = to_rx_queue(object.Get("zcrxRxQueue")),
                .rx_buffer_size = number(object, "zcrxRxBufferSize"),
+               .area_bytes =
+                   static_cast<size_t>(object.Get("zcrxAreaBytes").As<Napi::Number>().Int64Value()),
                .deviceless = flag(object, "zcrxDeviceless")},
       .disabled_features = text(object, "disabledFeatures"),
       .event_capacity = number(object, "eventQueueCapacity"),
@@ -152,14 +131,7 @@ Napi::Object to_js(Napi::Env env, const SocketAddress& address) {
 
 Napi::Object to_js(Napi::Env env, const Plan& plan, const Counters& counters) {
   Napi::Object object = Napi::Object::New(env);
-  object.Set("multishotAccept", plan.multishot_accept);
-  object.Set("multishotRecv", plan.multishot_recv);
-  object.Set("providedBufferRing", plan.buffer_ring);
-  object.Set("recvBundle", plan.recv_bundle);
-  object.Set("registeredSendBuffer", plan.registered_send);
-  object.Set("zeroCopySend", plan.zero_copy_send != ZeroCopySend::off);
-  object.Set("zeroCopyReceive", plan.options.zero_copy_receive);
-  object.Set("zcrxReady", plan.options.zero_copy_receive);
+  for (const auto& [name, on] : modes_of(plan)) object.Set(name, on);
   Napi::Object left_out = Napi::Object::New(env);
   for (const auto& [feature, reason] : plan.left_out)
     left_out.Set(std::string(feature_name(feature)), reason);

@@ -28,6 +28,8 @@ inline uint32_t to_uint32(const Napi::Value& value) {
 // Saturates at the largest safe integer.
 double to_counter(uint64_t count);
 
+// Absent for null, which is the default queue.
+std::optional<uint32_t> to_rx_queue(const Napi::Value& value);
 Settings read_settings(const Napi::Object& object);
 ListenOptions read_listen_options(const Napi::Object& object);
 // `{host, port}` or `{path}`. Resolving a name blocks.

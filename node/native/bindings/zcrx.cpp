@@ -17,28 +17,23 @@ Result<Capabilities> zcrx_capabilities(const std::string& disabled_features) {
 }  // namespace
 
 Result<std::unique_ptr<ReceiveSource>> make_receive_source(Loop& loop, const Settings& settings) {
-  const TransportOptions& transport = settings.transport;
-  if (!transport.zero_copy_receive) return nullptr;
+  if (!settings.transport.zero_copy_receive) return nullptr;
   const auto capabilities = zcrx_capabilities(settings.disabled_features);
   FERRINGS_TRY(capabilities);
-  const auto clearance =
-      zcrx_preflight({.interface = settings.zcrx.interface_name,
-                      .rx_queue = settings.zcrx.rx_queue,
-                      .rx_buffer_size = settings.zcrx.rx_buffer_size,
-                      .area_bytes = size_t{transport.buffer_count} * transport.buffer_size,
-                      .deviceless = settings.zcrx.deviceless},
-                     *capabilities, host_zcrx_advisories());
+  const auto clearance = zcrx_preflight(settings.zcrx, *capabilities, host_zcrx_advisories());
   FERRINGS_TRY(clearance);
   return ZcrxSource::create(loop, *clearance);
 }
 
 ZcrxInfo ZcrxInfo::of(const ReceiveSource& source) {
   const auto* zcrx = dynamic_cast<const ZcrxSource*>(&source);
-  return zcrx != nullptr ? ZcrxInfo{zcrx->chunk_bytes(), zcrx->copied_bytes()} : ZcrxInfo{};
+  return zcrx != nullptr ? ZcrxInfo{zcrx->chunk_bytes(), zcrx->area().size(), zcrx->copied_bytes()}
+                         : ZcrxInfo{};
 }
 
 void ZcrxInfo::add_to(Napi::Object& server_info) const {
   server_info.Set("zcrxRxBufferSize", chunk_bytes);
+  server_info.Set("zcrxAreaBytes", to_counter(area_bytes));
   if (copied_bytes) server_info.Set("zcrxCopiedBytes", to_counter(*copied_bytes));
 }
 
@@ -46,7 +41,7 @@ Napi::Value zcrx_probe(const Napi::CallbackInfo& info) {
   const auto options = info[0].As<Napi::Object>();
   const ZcrxRequest request{
       .interface = options.Get("interfaceName").As<Napi::String>(),
-      .rx_queue = to_uint32(options.Get("rxQueue")),
+      .rx_queue = to_rx_queue(options.Get("rxQueue")),
       .rx_buffer_size = to_uint32(options.Get("rxBufferSize")),
       .active = options.Get("activeRegistration").ToBoolean(),
   };

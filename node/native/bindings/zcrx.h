@@ -19,6 +19,7 @@ Result<std::unique_ptr<ReceiveSource>> make_receive_source(Loop& loop, const Set
 
 struct ZcrxInfo {
   uint32_t chunk_bytes = 0;
+  size_t area_bytes = 0;
   std::optional<uint64_t> copied_bytes;
 
   // Empty for any other source.

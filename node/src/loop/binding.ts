@@ -124,7 +124,7 @@ export interface NativeLoop {
 export interface ZcrxRequest {
   /** Empty selects the default interface. */
   interfaceName: string;
-  rxQueue: number;
+  rxQueue: number | null;
   rxBufferSize: number;
   activeRegistration: boolean;
 }

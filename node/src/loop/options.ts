@@ -26,6 +26,7 @@ export interface RingOptions {
   useRegisteredSendBuffer?: boolean;
   useZeroCopyReceive?: boolean;
   zcrxInterfaceName?: string;
+  /** By default, the queue that is set up. */
   zcrxRxQueue?: number;
   zcrxRxBufferSize?: number;
   /** Runs zero-copy receive without a NIC, for tests: the kernel copies every byte. */
@@ -72,9 +73,10 @@ export interface HttpServerOptions extends ServerOptions {
   keepAlive?: boolean;
 }
 
-type AllOptions = Required<
-  TcpServerOptions & EchoServerOptions & HttpServerOptions & FallbackOptions
->;
+type AllOptions = Omit<
+  Required<TcpServerOptions & EchoServerOptions & HttpServerOptions & FallbackOptions>,
+  'zcrxRxQueue'
+> & { zcrxRxQueue: number | null };
 
 /** Validated options with their defaults, as the addon reads them. */
 export interface Settings extends AllOptions {
@@ -83,6 +85,8 @@ export interface Settings extends AllOptions {
   backendIsOwn: boolean;
   /** Whether bulk traffic may bypass the receive buffers. */
   bulkReceive: boolean;
+  /** 0 leaves the size to the addon, which makes it large enough that loss stalls no flow. */
+  zcrxAreaBytes: number;
   startPaused: boolean;
   /** Only for the ring of files that ask for it. */
   sqpoll?: boolean;
@@ -154,7 +158,7 @@ const RULES: { [Name in keyof AllOptions]: Rule<AllOptions[Name]> } = {
   useRegisteredSendBuffer: flag(false),
   useZeroCopyReceive: flag(false),
   zcrxInterfaceName: name(''),
-  zcrxRxQueue: integer(0, 0, U32),
+  zcrxRxQueue: { ...integer(0, 0, U32), initial: null },
   zcrxRxBufferSize: {
     ...integer(0, 0, U32),
     expected: `0, or an integer from 512 to ${U32}`,
@@ -239,6 +243,7 @@ export function toSettings(
         `(${all.eventQueueCapacity}). Received ${all.eventBatchSize}`,
     );
   }
+  const sizesBuffers = chosen('bufferCount') || chosen('bufferSize');
   return {
     ...all,
     backend: backendIsOwn ? all.backend : backendOfEnvironment(),
@@ -250,11 +255,8 @@ export function toSettings(
     ioThread: all.ioThread || all.useZeroCopyReceive || handler !== HandlerKind.Stream,
     handler,
     // A program that has chosen how to receive gets just that.
-    bulkReceive:
-      !chosen('bufferCount') &&
-      !chosen('bufferSize') &&
-      !all.useRecvBundle &&
-      !all.useZeroCopyReceive,
+    bulkReceive: !sizesBuffers && !all.useRecvBundle && !all.useZeroCopyReceive,
+    zcrxAreaBytes: sizesBuffers ? all.bufferCount * all.bufferSize : 0,
     startPaused: false,
     disabledFeatures: process.env.FERRINGS_DISABLE ?? '',
   };

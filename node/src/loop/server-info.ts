@@ -39,6 +39,7 @@ const COUNTERS = [
   'zeroCopySendCopied',
   'zeroCopySendErrors',
   'zcrxRxBufferSize',
+  'zcrxAreaBytes',
   'zcrxPackets',
   'zcrxBytes',
 ] as const;

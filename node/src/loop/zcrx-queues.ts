@@ -28,7 +28,8 @@ export function freeZcrxQueue(loop: Loop): boolean {
 /** A queue that an earlier loop of this thread still needs is reported without the start's wait. */
 export function claimZcrxQueue(loop: Loop, settings: Settings): void {
   if (!settings.useZeroCopyReceive || settings.zcrxDeviceless) return;
-  const queue = `queue ${settings.zcrxRxQueue} of ${settings.zcrxInterfaceName || 'the NIC'}`;
+  const which = settings.zcrxRxQueue === null ? 'the queue' : `queue ${settings.zcrxRxQueue}`;
+  const queue = `${which} of ${settings.zcrxInterfaceName || 'the NIC'}`;
   const earlier = holders.get(queue)?.deref();
   if (earlier !== undefined && !freeZcrxQueue(earlier)) {
     const message =

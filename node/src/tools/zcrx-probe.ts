@@ -3,8 +3,9 @@ import { binding } from '../loop/load';
 import { probeWithinLimits } from '../loop/options';
 
 export interface ZcrxProbeOptions {
-  /** By default the first interface that is up and not loopback. */
+  /** By default the first interface that is set up, or else the first that is up. */
   interfaceName?: string;
+  /** By default the queue that is set up, or else the last. */
   rxQueue?: number;
   rxBufferSize?: number;
   /** Really binds the queue and releases it, which restarts it. Otherwise nothing changes. */
@@ -80,7 +81,7 @@ export function zcrxProbe(options?: ZcrxProbeOptions | null): ZcrxProbe {
   }
   const request = {
     interfaceName: interfaceName(given.interfaceName),
-    rxQueue: unsigned('rxQueue', given.rxQueue ?? 0),
+    rxQueue: given.rxQueue == null ? null : unsigned('rxQueue', given.rxQueue),
     rxBufferSize: unsigned('rxBufferSize', given.rxBufferSize ?? 0),
     activeRegistration: flag('activeRegistration', given.activeRegistration ?? false),
   };

@@ -20,8 +20,13 @@ const MiB = 1 << 20;
 const QUEUE = { interfaceName: 'zc0', rxQueue: 3 };
 const STEERED = { host: '10.99.0.1', port: 5000 };
 const UNSTEERED = { host: '10.99.0.1', port: 5001 };
-// The default buffers, 512 of 2 KiB, make an area of 1 MiB.
-const ZCRX = { useZeroCopyReceive: true, zcrxInterfaceName: 'zc0', zcrxRxQueue: 3 };
+// 512 buffers of 2 KiB make an area of 1 MiB, so that its chunks are used many times.
+const ZCRX = {
+  useZeroCopyReceive: true,
+  zcrxInterfaceName: 'zc0',
+  zcrxRxQueue: 3,
+  bufferCount: 512,
+};
 
 const setUp = (...flags) => execFileSync('ferrings', ['zcrx-setup', '-i', 'zc0', ...flags]);
 const blockerIds = (probe) => probe.checks.filter((c) => c.status === 'fail').map((c) => c.id);
@@ -90,6 +95,15 @@ describe('after set-up', () => {
     assert.deepEqual([probe.ready, probe.headerDataSplit, probe.flowSteering], [true, 'on', 'on']);
     started(t, echoServer());
     assert.deepEqual(blockerIds(ferrings.zcrxProbe(QUEUE)), ['zcrx.queue-owner']);
+  });
+
+  test('by default a server takes the queue that is set up, with a large area', async (t) => {
+    const options = { ...STEERED, useZeroCopyReceive: true, keepAlive: true };
+    const server = started(t, new ferrings.UringTcpEchoServer(options));
+    assert.equal(await fromPeer('echo', { bytes: MiB }), MiB);
+    assertZeroCopy(server.info(), MiB);
+    assert.ok(server.info().zcrxAreaBytes > 64 * MiB);
+    assert.equal(ferrings.zcrxProbe().rxQueue, 3);
   });
 
   test('native echo returns 64 MiB', async (t) => {

@@ -21,13 +21,30 @@ int errno_of(const Result<T>& result) {
   return result ? 0 : result.error().code;
 }
 
+inline std::string blockers_of(const ZcrxFacts& facts, const ZcrxAdvisories& advisories = {}) {
+  std::string ids;
+  for (const ZcrxCheck& check : judge_zcrx(facts, advisories)) {
+    if (check.blocks()) ids.append(ids.empty() ? "" : " ").append(check.id);
+  }
+  return ids;
+}
+
+inline ZcrxCheck check_of(const ZcrxFacts& facts, std::string_view id) {
+  for (ZcrxCheck& check : judge_zcrx(facts, {})) {
+    if (check.id == id) return check;
+  }
+  return {};
+}
+
 // A recorded host whose queue 3 is ready for port 5000.
 inline ZcrxFacts ready_host() {
   return {
       .request = {.interface = "eth1", .rx_queue = 3},
       .kernel = {},
+      .kernel_release = "7.3.8",
       .net_admin = true,
       .page_size = 4096,
+      .receive_window_max = 32 << 20,
       .nic = {.name = "eth1",
               .link = LinkFacts{.name = "eth1",
                                 .index = 3,
@@ -43,7 +60,10 @@ inline ZcrxFacts ready_host() {
               .rules = std::vector<SteeringRule>{{0, FlowType::tcp4, 5000, true, 3},
                                                  {1, FlowType::tcp6, 5000, true, 3}},
               .rss = RssTable{0, 1, 2, 0, 1, 2, 0, 1},
-              .queues = std::vector<RxQueueFacts>{{8193}, {8194}, {8195}, {8196}}},
+              .queues =
+                  std::vector<RxQueueFacts>{
+                      {8193}, {8194}, {8195}, {.napi_id = 8196, .flow_table = 0}},
+              .rss_contexts = std::vector<RssContext>{}},
   };
 }
 

@@ -228,7 +228,7 @@ void check(FuzzedKernel& fuzzed) {
       break;
     default:
       std::ignore = route_to(*SocketAddress::resolve("127.0.0.1", 1));
-      std::ignore = carries_default_route({.index = 1});
+      std::ignore = default_route_interfaces();
   }
   kernel = nullptr;
 }

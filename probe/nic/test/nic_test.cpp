@@ -6,28 +6,15 @@
 
 #include "ferrings/probe/nic/json.h"
 #include "ferrings/probe/nic/links.h"
+#include "ferrings/probe/nic/locality.h"
 #include "ferrings/probe/nic/test/fixtures.h"
+#include "ferrings/probe/nic/topology.h"
 
 namespace ferrings::fixtures {
 namespace {
 
 using Json = nlohmann::ordered_json;
 using Outcome = ZcrxRegistrationFacts::Outcome;
-
-std::string blockers_of(const ZcrxFacts& facts, const ZcrxAdvisories& advisories = {}) {
-  std::string ids;
-  for (const ZcrxCheck& check : judge_zcrx(facts, advisories)) {
-    if (check.blocks()) ids.append(ids.empty() ? "" : " ").append(check.id);
-  }
-  return ids;
-}
-
-ZcrxCheck check_of(const ZcrxFacts& facts, std::string_view id) {
-  for (ZcrxCheck& check : judge_zcrx(facts, {})) {
-    if (check.id == id) return check;
-  }
-  return {};
-}
 
 TEST(ZcrxJudge, APreparedHostPassesEveryCheck) {
   for (const ZcrxCheck& check : judge_zcrx(ready_host(), {})) {
@@ -62,6 +49,19 @@ TEST(ZcrxJudge, EachFaultIsOneBlockerWithItsFix) {
       {"zcrx.split-threshold", kSetup, [](auto& f) { f.nic.rings->split_threshold = 256; }},
       {"zcrx.ntuple", kSetup, [](auto& f) { f.nic.offloads->ntuple.active = false; }},
       {"zcrx.rss", kSetup, [](auto& f) { f.nic.rss->back() = 3; }},
+      {"zcrx.rss-context", "ethtool -X eth1 context 2 weight 0 1 1",
+       [](auto& f) { f.nic.rss_contexts->push_back({2, {1, 2, 3}}); }},
+      {"zcrx.arfs", kSetup, [](auto& f) { f.nic.queues->back().flow_table = 4096; }},
+      {"zcrx.memlock", "LimitMEMLOCK=131M", [](auto& f) { f.lockable_bytes = 8 << 20; }},
+      {"zcrx.driver", "Linux 6.18",
+       [](auto& f) { f.nic.driver->name = "gve", f.kernel_release = "6.17.0-1004-gcp"; }},
+      {"zcrx.device", "stands on: --interface eth2",
+       [](auto& f) {
+         f.nic.link = LinkFacts{.operstate = "up", .kind = "bond", .up = true},
+         f.nic.devices_below = {{"eth2"}};
+       }},
+      {"zcrx.setup", "--port 443 --rx-queue 3 --apply",
+       [](auto& f) { f.setup = RecordedSetup{.ports = {{FlowType::tcp4, 443, 3}}}; }},
       {"zcrx.rss", "use RX queue 3", [](auto& f) { f.request.rx_queue = 0; }},
   };
   for (const Case& one : cases) {
@@ -79,6 +79,99 @@ TEST(ZcrxJudge, AMissingRuleAndAnUnknownDriverOnlyWarn) {
   EXPECT_EQ(blockers_of(facts), "");
   EXPECT_EQ(check_of(facts, "zcrx.steering-rule").status, ZcrxStatus::warn);
   EXPECT_EQ(check_of(facts, "zcrx.driver").status, ZcrxStatus::warn);
+}
+
+TEST(ZcrxJudge, AFreshMlx5NeedsOnlyASetUp) {
+  ZcrxFacts facts = ready_host();
+  facts.nic.driver->name = "mlx5_core";
+  facts.nic.rings = RingFacts{1024, std::nullopt, 0};
+  facts.nic.offloads = OffloadFacts{{false, true}, {false, true}};
+  EXPECT_EQ(blockers_of(facts), "zcrx.header-split");
+  facts.nic.offloads->hardware_gro.changeable = false;
+  EXPECT_EQ(blockers_of(facts), "zcrx.driver");
+  EXPECT_TRUE(check_of(facts, "zcrx.driver").rules_out_an_attempt());
+}
+
+TEST(ZcrxJudge, NoDriverIsRuledOutByItsNameOrTheKernelsVersion) {
+  ZcrxFacts facts = ready_host();
+  for (const auto& [driver, release, status] :
+       {std::tuple{"mlx5_core", "6.16.3", ZcrxStatus::fail},
+        {"mlx5_core", "6.17.0-rc1", ZcrxStatus::pass},
+        {"bnxt_en", "6.12.0-55.el10.x86_64", ZcrxStatus::fail},
+        {"ice", "7.3.8+deb13-amd64", ZcrxStatus::fail},
+        {"ice", "7.4.0", ZcrxStatus::warn},
+        {"newnic", "6.15.0", ZcrxStatus::warn}}) {
+    facts.nic.driver->name = driver;
+    facts.kernel_release = release;
+    EXPECT_EQ(check_of(facts, "zcrx.driver").status, status) << driver << " on " << release;
+    EXPECT_FALSE(check_of(facts, "zcrx.driver").rules_out_an_attempt());
+  }
+}
+
+TEST(ZcrxJudge, TheDefaultQueueIsTheOneThatIsSetUpOrElseTheLast) {
+  NicFacts nic = ready_host().nic;
+  nic.rss = RssTable{0, 3};
+  nic.rules = std::vector<SteeringRule>{{0, FlowType::tcp4, 22, true, 0},
+                                        {1, FlowType::tcp4, 80, true, 1},
+                                        {2, FlowType::tcp4, 81, true, 2}};
+  EXPECT_EQ(nic.default_queue(), 2U);
+  EXPECT_EQ(nic.default_queue(80), 1U);
+  nic.rules->resize(1);
+  EXPECT_EQ(nic.default_queue(), 3U);
+}
+
+TEST(ZcrxArea, GrowsWithTheRingTheMtuAndTheWindow) {
+  const auto mebibytes = [](uint32_t mtu, uint64_t window_mib, size_t asked = 0) {
+    ZcrxFacts facts = ready_host();
+    facts.nic.rings->rx_entries = 1024;
+    facts.nic.link->mtu = mtu;
+    facts.receive_window_max = window_mib << 20;
+    facts.request.area_bytes = asked;
+    return facts.binding().area_bytes_for(4096) >> 20;
+  };
+  EXPECT_EQ(mebibytes(1500, 6), 4 + 64U);
+  EXPECT_EQ(mebibytes(1500, 32), 4 + 128U);
+  EXPECT_EQ(mebibytes(9000, 32), 16 + 128U);
+  EXPECT_EQ(mebibytes(9000, 2047), 16 + 2048U);
+  EXPECT_EQ(mebibytes(9000, 32, 1), 64U);
+}
+
+TEST(Topology, FindsTheDeviceUnderABridgeOnAVlanOnABond) {
+  std::vector<LinkFacts> links{
+      {.name = "eth0", .index = 1, .master_index = 3, .bus = "pci"},
+      {.name = "eth1", .index = 2, .master_index = 3, .bus = "pci"},
+      {.name = "bond0", .index = 3, .kind = "bond"},
+      {.name = "v7", .index = 4, .master_index = 5, .kind = "vlan", .lower_index = 3},
+      {.name = "br0", .index = 5, .kind = "bridge"},
+      {.name = "tap0", .index = 6, .master_index = 5, .kind = "tun"},
+      {.name = "eth2", .index = 7, .bus = "pci"}};
+  const auto path = [&](size_t device) {
+    const auto found = judge_route("peer", Route{"br0", 5, "me"}, links, links[device]);
+    return found ? found->description + "; " + found->risk : found.error().detail;
+  };
+  EXPECT_EQ(devices_below(links, 5), (std::vector<std::string>{"eth0", "eth1"}));
+  EXPECT_EQ(path(0),
+            "peer is reached by br0 (bridge) on v7 (vlan) on bond0 (bond) on eth0 from me; "
+            "bond0 lets the switch send any flow to eth1, where its bytes are copied");
+  EXPECT_TRUE(path(6).starts_with("it leaves by br0 on eth0 or eth1, not eth2"));
+  links[2].active_member = 2;
+  EXPECT_EQ(devices_below(links, 5), std::vector<std::string>{"eth1"});
+  EXPECT_TRUE(path(0).ends_with("ip link set dev bond0 type bond active_slave eth0"));
+  links[0].master_index = 0;
+  EXPECT_TRUE(path(1).ends_with("from me; "));
+}
+
+TEST(Locality, ComesFromThePciDeviceAboveTheInterface) {
+  const std::string root = testing::TempDir() + "locality-" + std::to_string(getpid());
+  ASSERT_TRUE(shell("mkdir " + root + "; cd " + root +
+                    "; mkdir -p pci/virtio0 pci/iommu_group eth0; ln -s ../pci/virtio0 eth0/device;"
+                    "echo 1 >pci/numa_node; echo DMA-FQ >pci/iommu_group/type"));
+  EXPECT_EQ(read_locality(root + "/eth0").numa_node, 1U);
+  EXPECT_EQ(read_locality(root + "/eth0").iommu, "DMA-FQ");
+  ASSERT_TRUE(shell("cd " + root + "; rm -r pci/iommu_group; echo -1 >pci/numa_node"));
+  EXPECT_EQ(read_locality(root + "/eth0").numa_node, std::nullopt);
+  EXPECT_EQ(read_locality(root + "/eth0").iommu, "none");
+  ASSERT_TRUE(shell("rm -r " + root));
 }
 
 TEST(ZcrxJudge, AnAdvisoryBlocksUntilItsRiskIsAccepted) {
@@ -152,8 +245,6 @@ class OwnNetwork : public testing::Test {
               "ip link add near numrxqueues 3 numtxqueues 3 mtu 1400 type veth peer name other;"
               "ip address add 10.77.0.1/24 dev near; ip link set other up; ip link set near up"));
   }
-
-  static Capabilities zcrx_capabilities() { return probe_capabilities(zcrx_features(), {}); }
 };
 
 TEST_F(OwnNetwork, AVethTellsWhatItHasAndWhatItLacks) {
@@ -164,7 +255,7 @@ TEST_F(OwnNetwork, AVethTellsWhatItHasAndWhatItLacks) {
   EXPECT_TRUE(nic.link->up && nic.link->is_virtual() && !nic.link->physical && !nic.link->xdp);
   EXPECT_EQ(nic.driver.value().name, "veth");
   EXPECT_EQ(nic.rx_queue_count(), 3U);
-  EXPECT_EQ(nic.offloads.value().ntuple, Offload{});
+  EXPECT_EQ(nic.offloads.value().ntuple, Offload{.wanted = false});
   EXPECT_EQ(errno_of(nic.rings), EOPNOTSUPP);
   EXPECT_EQ(errno_of(nic.rss), EOPNOTSUPP);
   EXPECT_EQ(errno_of(nic.rules), EOPNOTSUPP);
@@ -199,27 +290,6 @@ TEST_F(OwnNetwork, RoutesNameTheirInterface) {
   EXPECT_EQ(route("10.78.0.2").value().gateway, "10.77.0.9");
   EXPECT_TRUE(read_nic_facts("near").default_route);
   EXPECT_FALSE(read_nic_facts("other").default_route);
-}
-
-TEST_F(OwnNetwork, AWrongNameIsAMissingInterface) {
-  for (const std::string& name : {std::string("nosuch0"), std::string(40, 'n'),
-                                  std::string(400, 'n'), std::string("near\0x", 6)}) {
-    const ZcrxFacts facts = gather_zcrx_facts({.interface = name}, zcrx_capabilities(), {});
-    EXPECT_EQ(check_of(facts, "zcrx.interface").status, ZcrxStatus::fail);
-    EXPECT_TRUE(zcrx_probe_json(facts, {})["interfaceExists"] == false);
-  }
-}
-
-TEST_F(OwnNetwork, AnActiveProbeOfAVethIsRefusedByTheKernel) {
-  const Capabilities capabilities = zcrx_capabilities();
-  if (!capabilities.has(Feature::zcrx)) GTEST_SKIP() << "this kernel has no zero-copy receive";
-  const ZcrxRequest request{.interface = "near", .active = true};
-  const ZcrxFacts facts = gather_zcrx_facts(request, capabilities, {});
-  EXPECT_EQ(facts.registration.outcome, Outcome::failed);
-  EXPECT_EQ(facts.registration.why.code, facts.net_admin ? EOPNOTSUPP : EPERM);
-
-  const ZcrxFacts held = gather_zcrx_facts(request, capabilities, {.blocking = {"CVE-2026-43121"}});
-  EXPECT_EQ(held.registration.outcome, Outcome::not_attempted);
 }
 
 }  // namespace

@@ -66,7 +66,7 @@ function runCommandLine(binary) {
 
   // The binary finds the package's script by itself. Without an interface, that script skips.
   const smoke = command(binary, 'zcrx-smoke', '--json');
-  assert.equal(JSON.parse(smoke.stdout || '{}').status, 'skipped', smoke.stderr);
+  assert.equal(JSON.parse(smoke.stdout || '{}').status, 'failed', smoke.stderr);
 }
 
 async function main() {

@@ -1,3 +1,5 @@
+#include "ferrings/zcrx/gather.h"
+
 #include <linux/capability.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -6,11 +8,13 @@
 #include <algorithm>
 #include <array>
 
+#include <sstream>
+#include "ferrings/probe/host/facts.h"
+#include "ferrings/probe/kernel/file.h"
 #include "ferrings/probe/kernel/ring.h"
 #include "ferrings/probe/nic/links.h"
 #include "ferrings/probe/nic/nic.h"
-#include "ferrings/probe/nic/readiness.h"
-#include "ferrings/probe/nic/registration.h"
+#include "ferrings/zcrx/journal.h"
 
 namespace ferrings {
 namespace {
@@ -43,16 +47,18 @@ Result<> kernel_support(const Capabilities& capabilities) {
 
 NicFacts read_requested_nic(const std::string& requested) {
   if (!requested.empty()) return read_nic_facts(requested);
+  for (const LinkFacts& link : list_links().value_or(std::vector<LinkFacts>{})) {
+    if (recall_setup(link)) return read_nic_facts(link.name);
+  }
   const auto name = default_interface();
   if (!name) return {.link = std::unexpected(name.error())};
   return read_nic_facts(*name);
 }
 
-// While a queue is bound, an ordinary recv() on any flow that reaches it fails with EFAULT.
-bool would_break_other_flows(const ZcrxFacts& facts) {
-  const NicFacts& nic = facts.nic;
-  if (!nic.rings || nic.rings->header_split != true) return false;  // The kernel will refuse.
-  return !nic.rss || std::ranges::count(*nic.rss, facts.request.rx_queue) != 0;
+std::optional<uint64_t> read_receive_window_max() {
+  std::istringstream values(read_setting("/proc/sys/net/ipv4/tcp_rmem").value_or(""));
+  uint64_t least = 0, initial = 0, most = 0;
+  return values >> least >> initial >> most ? std::optional(most) : std::nullopt;
 }
 
 // Null if nothing speaks against it.
@@ -61,7 +67,7 @@ const char* reason_not_to_register(const ZcrxFacts& facts, const ZcrxAdvisories&
   if (advisories.block()) return "a kernel advisory blocks zero-copy receive";
   if (!facts.nic.link) return "there is no interface to register on";
   if (would_break_other_flows(facts)) {
-    return "RSS still leads other connections to the queue, and they would fail while it is bound";
+    return "other connections can still reach the queue, and they would fail while it is bound";
   }
   return nullptr;
 }
@@ -71,11 +77,7 @@ Result<uint32_t> register_briefly(const ZcrxFacts& facts) {
   const auto ring = Ring::create(8, kZcrxRingFlags);
   if (!ring) return std::unexpected(ring.error());
   const auto registration =
-      register_zcrx(std::bind_front(&Ring::register_resource, &*ring),
-                    {.interface_index = facts.nic.link->index,
-                     .rx_queue = facts.request.rx_queue,
-                     .rx_buffer_size = facts.request.rx_buffer_size,
-                     .rx_ring_entries = facts.nic.rings ? facts.nic.rings->rx_entries : 0});
+      register_zcrx(std::bind_front(&Ring::register_resource, &*ring), facts.binding());
   if (!registration) return std::unexpected(registration.error());
   return registration->chunk_bytes;
 }
@@ -88,7 +90,7 @@ ZcrxRegistrationFacts try_registration(const ZcrxFacts& facts, const ZcrxAdvisor
   if (!chunk_bytes) return {Outcome::failed, chunk_bytes.error()};
   // Leave the queue free for whoever comes next. On a link that is down the kernel does not say.
   auto nic = Nic::open(facts.nic.name);
-  const auto released = nic ? nic->wait_for_release(facts.request.rx_queue) : Result<>{};
+  const auto released = nic ? nic->wait_for_release(facts.queue()) : Result<>{};
   if (!released && released.error().code == EBUSY) return {Outcome::failed, released.error()};
   return {.outcome = Outcome::succeeded, .rx_buffer_size = *chunk_bytes};
 }
@@ -103,11 +105,17 @@ FeatureSet zcrx_features() {
 
 ZcrxFacts gather_zcrx_facts(const ZcrxRequest& request, const Capabilities& capabilities,
                             const ZcrxAdvisories& advisories) {
+  const HostFacts host = read_host_facts();
   ZcrxFacts facts{.request = request,
                   .kernel = kernel_support(capabilities),
+                  .kernel_release = host.kernel.release,
                   .net_admin = has_net_admin(),
                   .page_size = static_cast<uint32_t>(page_size()),
+                  .lockable_bytes = host.lockable_bytes(),
+                  .receive_window_max = read_receive_window_max(),
                   .nic = read_requested_nic(request.interface)};
+  facts.request.rx_queue = facts.queue();
+  if (facts.nic.link) facts.setup = recall_setup(*facts.nic.link);
   if (request.active) facts.registration = try_registration(facts, advisories);
   return facts;
 }

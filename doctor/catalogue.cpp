@@ -111,6 +111,12 @@ std::vector<FindingKind> host_kinds() {
     {kCertificateId, "The certificate holds",
      "Checked by doctor --certificate. The file's evidence must earn the verdict certified, and the host's name, kernel, driver, firmware and queue settings must be those that it records.",
      {"undo what changed, or run ferrings certify on this host again"}},
+    {kReportAgeId, "The report is recent",
+     "Checked when a policy has maxReportAge, and by fleet, which allows 7 days unless the policy says otherwise. An old report may describe a kernel that has since been replaced.",
+     {"run ferrings doctor --json on the host again, and check its clock"}},
+    {kReportReadableId, "The report can be read",
+     "Checked by fleet. A host whose report is cut off, is of another kind or holds no facts counts as failing.",
+     {"run ferrings doctor --json on the host again, and collect the whole file"}},
     {"kernel.backports", "Features match the version",
      "Vendors' backports add features to old kernels and sometimes break them in new ones. This warns about a feature that the kernel's version should have and that fails, and about any that gives wrong bytes. Servers do without it.",
      {"install the vendor's latest kernel, or go back to the last one that worked"}},
@@ -230,7 +236,8 @@ reports::Vocabulary vocabulary(const AdvisoryFile& advisories) {
     names.emplace(id, id);
     names.emplace(advisory.id, id);
   }
-  return {std::move(names), {kCertificateId, "package.native-load", kZcrxRouteId}};
+  return {std::move(names),
+          {kCertificateId, "package.native-load", kZcrxRouteId, kReportAgeId, kReportReadableId}};
 }
 
 }  // namespace ferrings::doctor

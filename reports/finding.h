@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -20,6 +21,12 @@ struct Fix {
   std::string systemd;
 };
 
+// A way to live with a problem. It leaves the finding a warning, which may not meet a gate.
+struct Workaround {
+  std::string text;  // Such as "set FERRINGS_DISABLE=send-zc".
+  bool makes_optional = false;
+};
+
 struct Finding {
   std::string id;  // Stable, such as "host.seccomp".
   Status status = Status::unknown;
@@ -29,6 +36,9 @@ struct Finding {
   // for a gate that names it.
   bool optional = false;
   std::string waiver;  // The reason and the last day of the waiver that excuses it.
+  // The diagnosis adds it to the fix, and says whether it meets the gate.
+  std::optional<Workaround> workaround;
+  std::optional<double> cvss;  // Of an advisory.
 
   [[nodiscard]] bool is_problem() const { return status > Status::skipped; }
   // The evidence, the fix and the id, on one line.

@@ -28,7 +28,9 @@ Finding check_advisory(const Assessment& assessment, const Capabilities& capabil
 
   found.status = assessment.exposure == Exposure::affected ? warn : unknown;
   found.evidence = fmt::format("{} ({})", advisory.title, assessment.reason);
-  found.fix = advisory_fix(advisory, assessment.fixed_in);
+  found.fix.text = "update the kernel";
+  if (assessment.fixed_in) found.fix.text += " to " + assessment.fixed_in->to_string();
+  found.cvss = advisory.cvss;
   if (assessment.exposure == Exposure::unknown) {
     found.fix.text =
         "look it up in the vendor's security tracker; if it is open, " + found.fix.text;
@@ -43,6 +45,9 @@ Finding check_advisory(const Assessment& assessment, const Capabilities& capabil
   if (advisory.feature && capabilities[*advisory.feature].disabled) {
     found.evidence += fmt::format("; {} is switched off", feature_name(*advisory.feature));
     found.optional = true;
+  } else if (advisory.feature) {
+    found.workaround = {fmt::format("set FERRINGS_DISABLE={}", feature_name(*advisory.feature)),
+                        true};
   }
   return found;
 }

@@ -19,6 +19,8 @@ inline constexpr const char* kRoundTripId = "transport.round-trip";
 inline constexpr const char* kZcrxReadyId = "zcrx.ready";
 inline constexpr const char* kZcrxInterfaceId = "zcrx.interface";
 inline constexpr const char* kZcrxRouteId = "zcrx.route";
+inline constexpr const char* kReportAgeId = "report.age";
+inline constexpr const char* kReportReadableId = "report.readable";
 inline constexpr const char* kCertificateId = "host.certificate";
 
 // The round trip, each feature, and whether the features fit the kernel's version.

@@ -123,6 +123,16 @@ std::string_view certainty_name(KernelBase::Certainty certainty) {
                                          : "unknown";
 }
 
+std::string_view kernel_vendor(const KernelNames& names) {
+  const auto release = read_release(names.release);
+  if (!release) return "upstream";
+  if (is_red_hat(*release)) return "redhat";
+  if (is_suse(release->suffix)) return "suse";
+  if (release->suffix.contains(".amzn")) return "amazon";
+  if (names.signature.starts_with("Ubuntu ") || names.build.contains("-Ubuntu ")) return "ubuntu";
+  return names.build.contains(" Debian ") ? "debian" : "upstream";
+}
+
 bool is_gvisor(const KernelNames& names) {
   return names.release.contains("gvisor") || names.build == "#1 SMP Sun Jan 10 15:06:54 PST 2016";
 }

@@ -3,6 +3,7 @@
 // Which upstream release a kernel is, as far as its names tell. Only advisories depend on this:
 // features are always tried.
 
+#include <array>
 #include <compare>
 #include <cstdint>
 #include <optional>
@@ -50,6 +51,13 @@ struct KernelBase {
 
 // "exact", "floor" or "unknown".
 std::string_view certainty_name(KernelBase::Certainty certainty);
+
+// Who built a kernel, as policies and advisory files name them. The last is for any other.
+inline constexpr std::array kKernelVendors{"amazon", "debian", "redhat",
+                                           "suse",   "ubuntu", "upstream"};
+
+// One of kKernelVendors.
+std::string_view kernel_vendor(const KernelNames& names);
 
 bool is_gvisor(const KernelNames& names);
 KernelBase identify_kernel(const KernelNames& names);

@@ -23,6 +23,7 @@ add_custom_command(OUTPUT "${probes}_object.cpp"
 
 ferrings_library(
   SOURCES
+    claim.cpp
     evidence/probes.cpp
     fingerprint.cpp
     measure.cpp
@@ -33,6 +34,7 @@ ferrings_library(
     peer/token.cpp
     preflight.cpp
     run.cpp
+    signature.cpp
     smoke/servers.cpp
     smoke/smoke.cpp
     stages.cpp

@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <set>
 
-#include "ferrings/certify/verdict.h"
 #include "ferrings/probe/advisories/host.h"
 #include "ferrings/probe/nic/nic.h"
 #include "ferrings/reports/text.h"
@@ -15,7 +14,6 @@ namespace ferrings::certify {
 namespace {
 
 using reports::Fingerprint;
-using reports::HostSetting;
 
 constexpr const char* kUnknown = "unknown";
 
@@ -72,20 +70,6 @@ std::string steered_protocols(const NicFacts& nic, const std::vector<uint32_t>& 
   return text_of(reports::joined(protocols, ", "));
 }
 
-std::vector<std::string> changes(const Fingerprint& then, const Fingerprint& now) {
-  std::vector<std::string> lines;
-  for (const HostSetting& setting : now) {
-    const auto old = std::ranges::find(then, setting.name, &HostSetting::name);
-    if (old == then.end()) {
-      lines.push_back(fmt::format("{} is not in the certificate", setting.name));
-    } else if (old->value != setting.value) {
-      lines.push_back(
-          fmt::format("{} was \"{}\" and is \"{}\"", setting.name, old->value, setting.value));
-    }
-  }
-  return lines;
-}
-
 }  // namespace
 
 Fingerprint fingerprint_of(const std::string& host, const KernelNames& kernel, const NicFacts& nic,
@@ -99,6 +83,7 @@ Fingerprint fingerprint_of(const std::string& host, const KernelNames& kernel, c
                   {{"driver", text_of(nic.driver, &DriverFacts::name)},
                    {"driverVersion", text_of(nic.driver, &DriverFacts::version)},
                    {"firmware", text_of(nic.driver, &DriverFacts::firmware)},
+                   {"model", text_of(nic.driver, &DriverFacts::model)},
                    {"busAddress", text_of(nic.driver, &DriverFacts::bus_address)},
                    {"mtu", text_of(nic.link->mtu)},
                    {"xdp", text_of(nic.link->xdp)},
@@ -117,33 +102,6 @@ Fingerprint read_fingerprint(const std::string& interface, const std::vector<uin
   utsname names{};
   uname(&names);
   return fingerprint_of(names.nodename, read_kernel_names(), read_nic_facts(interface), rx_queues);
-}
-
-CertificateCheck check_certificate(const reports::Certificate& certificate,
-                                   const Fingerprint& host) {
-  using reports::Verdict;
-  const reports::Judgement judgement = judge(certificate.evidence);
-  if (judgement.verdict != certificate.judgement.verdict) {
-    return {false, fmt::format("the file says {}, but its evidence gives {}",
-                               name_of(certificate.judgement.verdict), name_of(judgement.verdict))};
-  }
-  if (judgement.verdict != Verdict::certified) {
-    return {false, fmt::format("the certificate is not a pass: {}: {}", judgement.headline,
-                               judgement.reasons.front())};
-  }
-
-  const std::string passed = fmt::format("{}, at {}", judgement.headline, certificate.generated_at);
-  std::vector<std::string> changed = changes(certificate.fingerprint, host);
-  if (changed.empty()) return {true, passed + "; the host is as it was tested"};
-  if (certificate.reverted_fingerprint) {
-    std::vector<std::string> since_revert = changes(*certificate.reverted_fingerprint, host);
-    if (since_revert.empty()) {
-      return {true, passed + "; the host is as that run left it, with its set-up reverted"};
-    }
-    // The nearer of the two states shows what really changed.
-    if (since_revert.size() < changed.size()) changed = std::move(since_revert);
-  }
-  return {false, "the host no longer matches the certificate: " + reports::joined(changed, "; ")};
 }
 
 }  // namespace ferrings::certify

@@ -26,6 +26,8 @@ add_executable(ferrings_cli
   cli/completion.cpp
   cli/doctor.cpp
   cli/explain.cpp
+  cli/fleet.cpp
+  cli/gate.cpp
   cli/help.cpp
   cli/main.cpp
   cli/parser.cpp

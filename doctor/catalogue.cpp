@@ -237,7 +237,8 @@ reports::Vocabulary vocabulary(const AdvisoryFile& advisories) {
     names.emplace(advisory.id, id);
   }
   return {std::move(names),
-          {kCertificateId, "package.native-load", kZcrxRouteId, kReportAgeId, kReportReadableId}};
+          {kCertificateId, "package.native-load", kZcrxRouteId, kReportAgeId, kReportReadableId},
+          {kKernelVendors.begin(), kKernelVendors.end()}};
 }
 
 }  // namespace ferrings::doctor

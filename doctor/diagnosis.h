@@ -17,8 +17,8 @@ struct Rules {
   const AdvisoryFile& advisories;
   bool zcrx_risk_accepted = false;
   std::optional<reports::Policy> gate;
-  std::string today;  // YYYY-MM-DD, for the waivers.
-  std::optional<reports::Certificate> certificate;
+  int64_t now = 0;
+  Certificates certificates;
 };
 
 // Borrows the observation and the advisory file.
@@ -33,6 +33,7 @@ struct Diagnosis {
   bool zcrx_ready = false;
   bool gated = false;
   std::vector<reports::Violation> violations;
+  std::vector<std::string> gate_notes;
 
   [[nodiscard]] bool transport_ready() const { return seen.experiments.round_trip.has_value(); }
   [[nodiscard]] bool ready() const;
@@ -40,6 +41,10 @@ struct Diagnosis {
 };
 
 Diagnosis diagnose(const Observation& seen, const Rules& rules);
+
+// Why the gate is not met: its violations, with those that only follow from others replaced by
+// them.
+std::vector<const reports::Finding*> causes_of(const Diagnosis& diagnosis);
 
 // For every format but JSON.
 reports::Report to_report(const Diagnosis& diagnosis);

@@ -47,7 +47,9 @@ Json gate_json(const Diagnosis& diagnosis) {
                           {"rule", violation.rule},
                           {"message", violation.finding + " " + violation.message}});
   }
-  return {{"passed", diagnosis.violations.empty()}, {"violations", violations}};
+  return {{"passed", diagnosis.violations.empty()},
+          {"violations", violations},
+          {"notes", diagnosis.gate_notes}};
 }
 
 // The findings as the lists of sentences that reports have always had.
@@ -60,7 +62,8 @@ struct Messages {
 Messages sort_messages(const Diagnosis& diagnosis) {
   Messages messages;
   for (const Finding& finding : diagnosis.findings) {
-    if (finding.id.starts_with("zcrx.") || !finding.is_problem()) continue;
+    if (finding.id.starts_with("zcrx.") || finding.id == kReportAgeId || !finding.is_problem())
+      continue;
     if (finding.id.starts_with("advisory.") || finding.id == "kernel.version") {
       messages.advisory_warnings.push_back(finding.message());
     } else if (finding.status == Status::fail) {
@@ -167,6 +170,12 @@ std::string advisories_json(const AdvisoryFile& file, const KernelNames& kernel,
   report["kernelRelease"] = kernel.release;
   report["advisoryData"] = advisory_data_json(file, base);
   report["advisories"] = assessments_json(assess_advisories(file, base));
+  return reports::json_text(report, style.compact);
+}
+
+std::string fleet_json(const reports::Fleet& fleet, const ReportStyle& style) {
+  Json report = report_header("fleet", style);
+  reports::add_fleet(report, fleet);
   return reports::json_text(report, style.compact);
 }
 

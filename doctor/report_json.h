@@ -7,6 +7,7 @@
 
 #include "ferrings/doctor/diagnosis.h"
 #include "ferrings/reports/comparison.h"
+#include "ferrings/reports/fleet/fleet.h"
 
 namespace ferrings::doctor {
 
@@ -41,6 +42,7 @@ std::string zcrx_probe_report_json(const ProbedHost& probed, const ZcrxSurvey& s
                                    const ReportStyle& style);
 std::string advisories_json(const AdvisoryFile& file, const KernelNames& kernel,
                             const ReportStyle& style);
+std::string fleet_json(const reports::Fleet& fleet, const ReportStyle& style);
 std::string comparison_json(const reports::Comparison& comparison, const ReportStyle& style);
 
 }  // namespace ferrings::doctor

@@ -68,6 +68,8 @@ constexpr std::array<Recipe, kFeatureCount> kRecipes{{
     {Feature::sqpoll, "sqpoll", trials::round_trip, {}, IORING_SETUP_SQPOLL},
 }};
 
+constexpr const char* kSwitchedOff = "switched off by FERRINGS_DISABLE";
+
 // A feature that serves as well as `needed` does.
 Feature stand_in(Feature needed) {
   return needed == Feature::provided_buffers ? Feature::buffer_ring : needed;
@@ -209,7 +211,6 @@ Result<FeatureSet> features_disabled_by_environment() {
 }
 
 Capabilities try_features(const FeatureSet& wanted, const FeatureSet& disabled) {
-  constexpr const char* kSwitchedOff = "switched off by FERRINGS_DISABLE";
   const FeatureSet to_try = with_needs(wanted);
   Capabilities found;
   Prober prober;
@@ -246,6 +247,14 @@ Capabilities probe_capabilities(const FeatureSet& wanted, const FeatureSet& disa
   nothing[Feature::io_uring] = {safe.error().code == EPERM ? Support::no : Support::not_tested,
                                 false, safe.error()};
   return nothing;
+}
+
+void switch_off(Capabilities& capabilities, Feature feature) {
+  capabilities[feature] = not_tested({.step = kSwitchedOff}, true);
+  for (const Recipe& recipe : kRecipes | std::views::drop(1)) {
+    auto unmet = unmet_need(recipe, capabilities);
+    if (unmet && unmet->disabled) capabilities[recipe.feature] = std::move(*unmet);
+  }
 }
 
 }  // namespace ferrings

@@ -102,4 +102,7 @@ Capabilities try_features(const FeatureSet& wanted, const FeatureSet& disabled);
 // notes the built-in advisories. If nothing is wanted, it makes no io_uring call.
 Capabilities probe_capabilities(const FeatureSet& wanted, const FeatureSet& disabled);
 
+// As if FERRINGS_DISABLE had named it too: the features that need it go with it.
+void switch_off(Capabilities& capabilities, Feature feature);
+
 }  // namespace ferrings

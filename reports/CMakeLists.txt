@@ -8,13 +8,22 @@ ferrings_library(
     certificate/tables.cpp
     comparison.cpp
     encoding.cpp
+    escapes.cpp
     finding.cpp
+    fleet/documents.cpp
+    fleet/fleet.cpp
+    fleet/for_people.cpp
+    fleet/for_programs.cpp
+    html.cpp
     json.cpp
     policy.cpp
+    policy_file.cpp
     render_ci.cpp
     render_text.cpp
     report.cpp
+    sarif.cpp
     spelling.cpp
     text.cpp
+    time.cpp
   PUBLIC nlohmann_json::nlohmann_json
   PRIVATE fmt::fmt)

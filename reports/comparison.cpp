@@ -6,14 +6,15 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
+#include <ranges>
 #include "ferrings/reports/text.h"
 
 namespace ferrings::reports {
 namespace {
 
-// Beyond this many, hosts with the same features share a column, and a table is cut in blocks.
+// Beyond this many, hosts with the same features share a column.
 constexpr size_t kColumnsMax = 6;
-constexpr size_t kNamesShownMax = 5;
+constexpr size_t kLineWidth = 100;
 constexpr size_t kRowsMax = 5000;
 
 HostSummary read_summary(const Field& root, const std::string& file) {
@@ -35,8 +36,15 @@ HostSummary read_summary(const Field& root, const std::string& file) {
   if (const auto findings = root.find("findings")) {
     for (const Field& finding : findings->items()) {
       Row row{finding.at("id").text(), finding.at("status").text()};
+      if (finding.find("waiver")) row.value += " (waived)";
       if (!row.label.starts_with("feature.")) host.findings.push_back(std::move(row));
     }
+  }
+  if (const auto gate = root.find("gate")) {
+    std::vector<std::string> broken;
+    for (const Field& one : gate->at("violations").items())
+      broken.push_back(one.at("finding").text());
+    host.gate = broken.empty() ? "met" : "not met (" + joined(broken, ", ") + ")";
   }
   if (host.features.size() + host.findings.size() > kRowsMax) {
     root.reject(fmt::format("more than {} features and findings", kRowsMax));
@@ -107,21 +115,57 @@ std::vector<const ComparedRow*> differing_rows(const Comparison& comparison) {
   return rows;
 }
 
-// Such as "yes on 998 hosts; no on web-3, web-9".
+// Causes come before what follows from them.
+int rank_of(const ComparedRow& row) {
+  const auto has = [&](std::string_view value) {
+    return std::ranges::count(row.values, value) != 0;
+  };
+  if (has("not-tested") || has("skipped"))
+    return row.name.starts_with("host.") && has("fail") ? 0 : 4;
+  if (row.name.starts_with("host.")) return has("fail") ? 0 : 2;
+  return row.name == "verdict" || row.name == "gate" ? 1 : row.name == "kernel" ? 2 : 3;
+}
+
+// Such as "no on web-3, web-9; yes on the other 998". Every host outside the largest group is
+// named.
+std::string spread_of(const Comparison& comparison, const ComparedRow& row) {
+  std::vector<std::string> parts;
+  const std::vector<Group> groups = grouped(row.values);
+  for (const Group& group : groups) {
+    std::vector<std::string> names;
+    names.reserve(group.hosts.size());
+    for (const size_t host : group.hosts) names.push_back(comparison.hosts[host].name);
+    parts.push_back(fmt::format("{} on {}", group.key, joined(names, ", ")));
+  }
+  if (groups.front().hosts.size() > kColumnsMax) {
+    parts.erase(parts.begin());
+    parts.push_back(
+        fmt::format("{} on the other {}", groups.front().key, groups.front().hosts.size()));
+  }
+  return joined(parts, "; ");
+}
+
+// Rows that differ in just the same way share a line.
 std::vector<Row> differences(const Comparison& comparison) {
+  std::vector<const ComparedRow*> rows = differing_rows(comparison);
+  std::map<const ComparedRow*, int> ranks;
+  for (const ComparedRow* row : rows) ranks[row] = rank_of(*row);
+  std::ranges::stable_sort(rows, {}, [&](const ComparedRow* row) { return ranks[row]; });
+
   std::vector<Row> lines;
-  for (const ComparedRow* row : differing_rows(comparison)) {
-    std::vector<std::string> parts;
-    for (const Group& group : grouped(row->values)) {
-      std::vector<std::string> names;
-      for (const size_t host : group.hosts) {
-        if (names.size() < kNamesShownMax) names.push_back(comparison.hosts[host].name);
-      }
-      const size_t more = group.hosts.size() - names.size();
-      parts.push_back(fmt::format("{} on {}{}", group.key, joined(names, ", "),
-                                  more > 0 ? fmt::format(" and {} more", more) : ""));
+  std::map<std::string, std::pair<size_t, std::vector<std::string>>> alike;
+  for (const ComparedRow* row : rows) {
+    const auto [entry, is_new] =
+        alike.try_emplace(spread_of(comparison, *row), lines.size(), std::vector<std::string>());
+    if (is_new) {
+      lines.push_back({row->name, entry->first});
+    } else {
+      entry->second.second.push_back(row->name);
     }
-    lines.push_back({row->name, joined(parts, "; ")});
+  }
+  for (const auto& [spread, found] : alike) {
+    const auto& [line, others] = found;
+    if (!others.empty()) lines[line].value += ". The same for " + joined(others, ", ");
   }
   return lines;
 }
@@ -147,6 +191,14 @@ std::string text_table(const Comparison& comparison, std::span<const Column> col
   return text;
 }
 
+size_t widest_line(std::string_view text) {
+  size_t widest = 0;
+  for (const auto line : std::views::split(text, '\n')) {
+    widest = std::max(widest, text_width({line.begin(), line.end()}));
+  }
+  return widest;
+}
+
 }  // namespace
 
 Parsed<HostSummary> parse_host_summary(std::string_view bytes, const std::string& file) {
@@ -161,11 +213,12 @@ Comparison compare_hosts(std::vector<HostSummary> hosts) {
   std::map<std::string, size_t> uses;
   for (const HostSummary& host : hosts) ++uses[host.name];
   Comparison comparison{.features = tabulate(hosts, &HostSummary::features),
-                        .others = {{"kernel", {}}, {"verdict", {}}}};
+                        .others = {{"kernel", {}}, {"verdict", {}}, {"gate", {}}}};
   for (HostSummary& host : hosts) {
     if (uses[host.name] > 1) host.name += fmt::format(" ({})", host.file);
     comparison.others[0].values.push_back(host.kernel.empty() ? "absent" : host.kernel);
     comparison.others[1].values.push_back(host.verdict.empty() ? "absent" : host.verdict);
+    comparison.others[2].values.push_back(host.gate.empty() ? "absent" : host.gate);
   }
   std::ranges::move(tabulate(hosts, &HostSummary::findings), std::back_inserter(comparison.others));
   comparison.hosts = std::move(hosts);
@@ -173,19 +226,29 @@ Comparison compare_hosts(std::vector<HostSummary> hosts) {
 }
 
 std::string render_text(const Comparison& comparison) {
-  const std::vector<Column> columns = columns_of(comparison);
-  std::string text;
-  for (size_t first = 0; first < columns.size(); first += kColumnsMax) {
-    const size_t count = std::min(kColumnsMax, columns.size() - first);
-    text += text_table(comparison, std::span(columns).subspan(first, count)) + "\n";
-  }
   const std::vector<Row> lines = differences(comparison);
-  return text + (lines.empty() ? "Nothing differs.\n" : "What differs:\n" + render_rows(lines));
+  std::string text = lines.empty() ? "Nothing differs.\n" : "What differs:\n" + render_rows(lines);
+  const std::vector<Column> columns = columns_of(comparison);
+  // As many columns to a block as fit into a line.
+  for (std::span<const Column> rest = columns; !rest.empty();) {
+    size_t count = std::min(kColumnsMax, rest.size());
+    std::string table = text_table(comparison, rest.first(count));
+    while (count > 1 && widest_line(table) > kLineWidth)
+      table = text_table(comparison, rest.first(--count));
+    text += "\n" + table;
+    rest = rest.subspan(count);
+  }
+  return text;
 }
 
 std::string render_markdown(const Comparison& comparison) {
   const std::vector<Column> columns = columns_of(comparison);
-  std::string text = "| Feature |";
+  const std::vector<Row> lines = differences(comparison);
+  std::string text = lines.empty() ? "Nothing differs.\n" : "What differs:\n\n";
+  for (const Row& line : lines) {
+    text += fmt::format("- {}: {}\n", markdown_code(line.label), escape_markdown(line.value));
+  }
+  text += "\n| Feature |";
   std::string rule = "|---|";
   for (const Column& column : columns) {
     text += fmt::format(" {} |", escape_markdown(column.title));
@@ -199,11 +262,6 @@ std::string render_markdown(const Comparison& comparison) {
     }
     text += "\n";
   }
-  const std::vector<Row> lines = differences(comparison);
-  text += lines.empty() ? "\nNothing differs.\n" : "\nWhat differs:\n\n";
-  for (const Row& line : lines) {
-    text += fmt::format("- {}: {}\n", markdown_code(line.label), escape_markdown(line.value));
-  }
   return text;
 }
 
@@ -213,6 +271,7 @@ void add_comparison(Json& report, const Comparison& comparison) {
     hosts.push_back({{"name", host.name}, {"file", host.file}});
     if (!host.kernel.empty()) hosts.back()["kernel"] = host.kernel;
     if (!host.verdict.empty()) hosts.back()["verdict"] = host.verdict;
+    if (!host.gate.empty()) hosts.back()["gate"] = host.gate;
   }
   Json features = Json::object();
   for (const ComparedRow& row : comparison.features) features[row.name] = row.values;

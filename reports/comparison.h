@@ -16,6 +16,7 @@ struct HostSummary {
   std::string file;
   std::string kernel;
   std::string verdict;  // Empty in a report of `capabilities`.
+  std::string gate;     // "met", or what broke it. Empty without a gate.
   std::vector<Row> features;
   std::vector<Row> findings;  // Id and status, without the features' own.
 };
@@ -33,7 +34,7 @@ struct ComparedRow {
 struct Comparison {
   std::vector<HostSummary> hosts;  // A name that several share has the file added.
   std::vector<ComparedRow> features;
-  std::vector<ComparedRow> others;  // The kernel, the verdict and the findings.
+  std::vector<ComparedRow> others;  // The kernel, the verdict, the gate and the findings.
 };
 
 Comparison compare_hosts(std::vector<HostSummary> hosts);

@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 #include <sstream>
 
+#include <ranges>
 #include "ferrings/reports/text.h"
 
 namespace ferrings::reports {
@@ -39,6 +40,22 @@ const char* advice_at(std::string_view rest) {
   const bool quote =
       rest.starts_with('\'') || rest.starts_with("\u201c") || rest.starts_with("\u2018");
   return quote ? "use straight double quotes" : nullptr;
+}
+
+// Whether the first line that is no comment starts a YAML document, mapping or list.
+bool is_yaml(std::string_view text) {
+  for (const auto part : std::views::split(text, '\n')) {
+    const std::string_view line = trimmed({part.begin(), part.end()});
+    if (line.empty() || line.starts_with('#')) continue;
+    if (line.starts_with("---") || line.starts_with("%YAML") || line.starts_with("- ")) return true;
+    const size_t colon = line.find(':');
+    return colon != std::string_view::npos &&
+           (colon + 1 == line.size() || line[colon + 1] == ' ') &&
+           line.substr(0, colon).find_first_of("{[/ ") == std::string_view::npos &&
+           // A tool's error, such as "ssh: connect to host", is no mapping of ours.
+           !line.substr(colon + 1).contains(": ");
+  }
+  return false;
 }
 
 // Builds a document from the parser's events. The library's own builder has no depth limit, lets a
@@ -170,6 +187,9 @@ class Builder {
   }
 
   bool add(Json value) {
+    if (++values_ > kJsonValuesMax) {
+      return stop(position(), fmt::format("more than {} values in one file", kJsonValuesMax));
+    }
     if (open_.empty()) {
       document_ = std::move(value);
     } else {
@@ -182,6 +202,7 @@ class Builder {
   std::optional<std::string> sought_;
   std::vector<Container> open_;
   Json document_;
+  size_t values_ = 0;
   size_t offset_ = 0;
   std::string cause_;
 };
@@ -208,7 +229,13 @@ Parsed<> visit_json(std::string_view bytes, const std::function<void(const Field
     return problem(*text, nul + 1, "not valid JSON: a NUL byte");
   }
   Builder builder(*text);
-  if (!builder.parse()) return problem(*text, builder.offset(), builder.cause());
+  if (!builder.parse()) {
+    return problem(
+        *text, builder.offset(),
+        is_yaml(*text)
+            ? "this looks like YAML, and ferrings reads JSON; convert it, as with `yq -o json`"
+            : builder.cause());
+  }
   try {
     read(Field(builder.document(), ""));
   } catch (const FieldError& error) {

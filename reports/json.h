@@ -19,6 +19,8 @@ using Json = nlohmann::ordered_json;
 
 inline constexpr size_t kFileBytesMax = size_t{16} << 20;
 inline constexpr size_t kJsonDepthMax = 64;
+// A value takes far more memory than its text. A doctor's report has about a thousand.
+inline constexpr size_t kJsonValuesMax = 500'000;
 
 // A value, or what is wrong with the file: its line and the cause.
 template <typename T = void>
@@ -65,7 +67,7 @@ class Field {
 };
 
 // Parses a file's bytes, in any encoding of decode_text() and with // or /* */ comments, and hands
-// the document to `read`. Refuses a repeated key, and a file beyond the two limits above.
+// the document to `read`. Refuses a repeated key, and a file beyond the three limits above.
 Parsed<> visit_json(std::string_view bytes, const std::function<void(const Field&)>& read);
 
 template <typename Read>

@@ -2,77 +2,35 @@
 
 #include <fmt/core.h>
 
+#include <fnmatch.h>
 #include <algorithm>
-
-#include "ferrings/reports/text.h"
 
 namespace ferrings::reports {
 namespace {
-
-constexpr int kSchemaVersion = 1;
-constexpr size_t kListItemsMax = 1000;
 
 bool contains(const std::vector<std::string>& ids, const std::string& id) {
   return std::ranges::find(ids, id) != ids.end();
 }
 
-std::vector<std::string> read_name(const Field& field, const Vocabulary& vocabulary) {
-  auto ids = resolve_name(vocabulary, field.text());
-  if (!ids) field.reject(ids.error());
-  return std::move(*ids);
+bool matches_any(const std::vector<std::string>& patterns, const std::string& text, int flags) {
+  return patterns.empty() || std::ranges::any_of(patterns, [&](const std::string& pattern) {
+           return fnmatch(pattern.c_str(), text.c_str(), flags) == 0;
+         });
 }
 
-std::vector<std::string> read_names(const std::optional<Field>& list,
-                                    const Vocabulary& vocabulary) {
-  if (!list) return {};
-  std::set<std::string> ids;
-  for (const Field& item : list->items(kListItemsMax)) {
-    for (std::string& id : read_name(item, vocabulary)) ids.insert(std::move(id));
-  }
-  return {ids.begin(), ids.end()};
-}
-
-Waiver read_waiver(const Field& field, const Vocabulary& vocabulary) {
-  field.allow_only({"finding", "reason", "expires"});
-  Waiver waiver{read_name(field.at("finding"), vocabulary), field.at("reason").text(),
-                field.at("expires").date()};
-  if (trimmed(waiver.reason).empty()) {
-    field.at("reason").reject("a waiver needs a reason");
-  }
-  return waiver;
-}
-
-Policy read_policy(const Field& root, const Vocabulary& vocabulary) {
-  root.require_schema_version(kSchemaVersion);
-  root.allow_only(
-      {"schemaVersion", "$schema", "description", "require", "forbid", "failOn", "waivers"});
-  // A template's unset variable must not switch a rule off.
-  for (const auto& [key, field] : root.members()) {
-    if (!root.find(key)) field.reject("null is no value here; leave the key out");
-  }
-  Policy policy{.required = read_names(root.find("require"), vocabulary),
-                .forbidden = read_names(root.find("forbid"), vocabulary)};
-  if (const auto level = root.find("failOn")) {
-    if (level->text() != "warn" && level->text() != "fail") {
-      level->reject("expected \"warn\" or \"fail\"");
-    }
-    policy.fail_on = level->text() == "warn" ? Status::warn : Status::fail;
-  }
-  if (const auto waivers = root.find("waivers")) {
-    for (const Field& item : waivers->items(kListItemsMax)) {
-      policy.waivers.push_back(read_waiver(item, vocabulary));
-    }
-  }
-  return policy;
-}
-
-const Waiver* latest_waiver(const Policy& policy, const std::string& id) {
+const Waiver* latest_waiver(std::span<const Waiver* const> waivers, const std::string& id) {
   const Waiver* latest = nullptr;
-  for (const Waiver& waiver : policy.waivers) {
-    if (!contains(waiver.findings, id)) continue;
-    if (latest == nullptr || waiver.expires > latest->expires) latest = &waiver;
+  for (const Waiver* waiver : waivers) {
+    if (!contains(waiver->findings, id)) continue;
+    if (latest == nullptr || waiver->expires > latest->expires) latest = waiver;
   }
   return latest;
+}
+
+std::string waiver_text(const Waiver& waiver) {
+  return fmt::format("{} (until {}{}{}{}{})", waiver.reason, waiver.expires,
+                     waiver.owner.empty() ? "" : ", owner ", waiver.owner,
+                     waiver.ticket.empty() ? "" : ", ticket ", waiver.ticket);
 }
 
 bool reaches(const Finding& finding, std::optional<Status> level) {
@@ -82,30 +40,24 @@ bool reaches(const Finding& finding, std::optional<Status> level) {
 
 }  // namespace
 
-Parsed<std::vector<std::string>> resolve_name(const Vocabulary& vocabulary,
-                                              const std::string& name) {
-  if (const auto found = vocabulary.ids.find(name); found != vocabulary.ids.end()) {
-    return std::vector{found->second};
-  }
-  std::vector<std::string> known;
-  std::vector<std::string> matches;
-  for (const auto& [spelling, id] : vocabulary.ids) {
-    known.push_back(spelling);
-    if (name.ends_with('*') && spelling == id && !vocabulary.only_by_name.contains(id) &&
-        id.starts_with(std::string_view(name).substr(0, name.size() - 1))) {
-      matches.push_back(id);
-    }
-  }
-  if (matches.empty()) return std::unexpected(unknown_name("feature or finding", name, known));
-  return matches;
+bool Waiver::covers(const Subject& subject) const {
+  return (vendors.empty() || contains(vendors, subject.vendor)) &&
+         matches_any(hosts, subject.host, FNM_CASEFOLD) && matches_any(kernels, subject.kernel, 0);
 }
 
-Parsed<Policy> parse_policy(std::string_view bytes, const Vocabulary& vocabulary) {
-  return read_json(bytes, [&](const Field& root) { return read_policy(root, vocabulary); });
+bool objects_to(const Policy& policy, const Finding& finding) {
+  // An advisory without a score may be of any severity.
+  if (!finding.is_problem() || (finding.cvss && *finding.cvss < policy.cvss_min)) return false;
+  return contains(policy.forbidden, finding.id) || reaches(finding, policy.fail_on);
 }
 
 std::vector<Violation> apply_policy(const Policy& policy, std::vector<Finding>& findings,
-                                    std::string_view today) {
+                                    const Subject& subject,
+                                    const std::vector<std::string>& implied) {
+  std::vector<const Waiver*> waivers;
+  for (const Waiver& waiver : policy.waivers) {
+    if (waiver.covers(subject)) waivers.push_back(&waiver);
+  }
   // Reports list findings, so a violation without one would show nowhere.
   for (const std::string& id : policy.required) {
     if (std::ranges::find(findings, id, &Finding::id) != findings.end()) continue;
@@ -116,23 +68,25 @@ std::vector<Violation> apply_policy(const Policy& policy, std::vector<Finding>& 
   std::vector<Violation> violations;
   for (Finding& finding : findings) {
     const std::string_view status = status_name(finding.status);
-    if (contains(policy.required, finding.id) && finding.status != Status::pass) {
+    if (finding.status != Status::pass &&
+        (contains(policy.required, finding.id) || contains(implied, finding.id))) {
       violations.push_back(
           {finding.id, "require", fmt::format("is required, but its status is {}", status)});
       continue;
     }
     if (!finding.is_problem()) continue;
-    const Waiver* waiver = latest_waiver(policy, finding.id);
-    if (waiver != nullptr && waiver->expires >= today) {
-      finding.waiver = fmt::format("{} (until {})", waiver->reason, waiver->expires);
+    const Waiver* waiver = latest_waiver(waivers, finding.id);
+    if (waiver != nullptr && waiver->expires >= subject.today) {
+      finding.waiver = waiver_text(*waiver);
       continue;
     }
+    if (!objects_to(policy, finding)) continue;
     const std::string lapsed =
         waiver != nullptr ? "; its waiver expired on " + waiver->expires : "";
     if (contains(policy.forbidden, finding.id)) {
       violations.push_back({finding.id, "forbid",
                             fmt::format("is forbidden, and its status is {}{}", status, lapsed)});
-    } else if (reaches(finding, policy.fail_on)) {
+    } else {
       violations.push_back({finding.id, "fail-on",
                             fmt::format("has the status {}, and the gate fails on {}{}", status,
                                         status_name(*policy.fail_on), lapsed)});

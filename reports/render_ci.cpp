@@ -4,7 +4,10 @@
 
 #include <algorithm>
 
+#include <ranges>
+#include "ferrings/reports/escapes.h"
 #include "ferrings/reports/report.h"
+#include "ferrings/reports/sarif.h"
 #include "ferrings/reports/text.h"
 
 namespace ferrings::reports {
@@ -26,48 +29,11 @@ std::vector<Row> notes_of(const Report& report, const Finding& finding) {
 }
 
 // The status, the evidence and the notes, one to a line.
-std::string details(const Report& report, const Finding& finding,
-                    std::string (*escape)(std::string_view), std::string_view line_end) {
-  std::string text = fmt::format("{}: {}", status_name(finding.status), escape(finding.evidence));
-  for (const Row& note : notes_of(report, finding)) {
-    text += fmt::format("{}{}: {}", line_end, note.label, escape(note.value));
-  }
-  return text;
-}
-
-std::string percent_encoded(std::string_view text, std::string_view special) {
-  std::string out;
-  for (const char letter : printable(text)) {
-    out += special.contains(letter) ? fmt::format("%{:02X}", static_cast<int>(letter))
-                                    : std::string(1, letter);
-  }
-  return out;
-}
-
-// The runner also obeys an older form, ##[command], anywhere in a line.
-std::string github_data(std::string_view text) {
-  std::string out = percent_encoded(text, "%");
-  for (size_t at = out.find("##["); at != std::string::npos; at = out.find("##[", at)) {
-    out.insert(at + 2, " ");
-  }
-  return out;
-}
-
-std::string label_value(std::string_view text) {
-  std::string out;
-  for (const char letter : printable(text)) {
-    if (letter == '\\' || letter == '"') out += '\\';
-    out += letter;
-  }
-  return out;
-}
-
-std::string gauge(std::string_view name, std::string_view help) {
-  return fmt::format("# HELP ferrings_{0} {1}\n# TYPE ferrings_{0} gauge\n", name, help);
-}
-
-std::string gauge(std::string_view name, std::string_view help, int64_t value) {
-  return gauge(name, help) + fmt::format("ferrings_{} {}\n", name, value);
+std::vector<std::string> details(const Report& report, const Finding& finding) {
+  std::vector<std::string> lines{
+      fmt::format("{}: {}", status_name(finding.status), finding.evidence)};
+  for (const Row& note : notes_of(report, finding)) lines.push_back(note.label + ": " + note.value);
+  return lines;
 }
 
 }  // namespace
@@ -100,7 +66,9 @@ std::string render_junit(const Report& report) {
   size_t skipped = 0;
   for (const Finding& finding : report.findings) {
     const std::string evidence = escape_xml(finding.evidence);
-    const std::string body = details(report, finding, escape_xml, "\n");
+    std::vector<std::string> lines = details(report, finding);
+    for (std::string& line : lines) line = escape_xml(line);
+    const std::string body = joined(lines, "\n");
     cases += fmt::format("    <testcase classname=\"{}\" name=\"{}\" time=\"0\">", host,
                          escape_xml(finding.id));
     if (counts_as_failure(report, finding)) {
@@ -125,52 +93,80 @@ std::string render_junit(const Report& report) {
       "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
       "<testsuites name=\"ferrings\" tests=\"{0}\" failures=\"{1}\" errors=\"0\">\n"
       "  <testsuite name=\"ferrings doctor\" hostname=\"{3}\" tests=\"{0}\" failures=\"{1}\" "
-      "errors=\"0\" skipped=\"{2}\" time=\"0\">\n"
+      "errors=\"0\" skipped=\"{2}\" time=\"0\" timestamp=\"{6}\">\n"
       "    <properties>\n{4}    </properties>\n{5}  </testsuite>\n</testsuites>\n",
-      report.findings.size(), failures, skipped, host, properties, cases);
+      report.findings.size(), failures, skipped, host, properties, cases,
+      junit_time(report.observed_at));
 }
 
 std::string render_prometheus(const Report& report) {
-  std::string text = gauge("host_info", "The host that was judged, and the data used.");
+  std::string text = prometheus_gauge("host_info", "The host that was judged, and the data used.");
   text += fmt::format(
       "ferrings_host_info{{host=\"{}\",kernel=\"{}\",interface=\"{}\",version=\"{}\","
       "advisories=\"{}\"}} 1\n",
-      label_value(report.host), label_value(report.kernel), label_value(report.interface),
-      label_value(report.version), label_value(report.advisories_compiled));
-  text += gauge("observed_timestamp_seconds", "When the host was probed.", report.observed_at);
-  text += gauge("ready", "Whether the host is ready.", report.ready ? 1 : 0);
-  text += gauge("zcrx_ready", "Whether zero-copy receive is ready.", report.zcrx_ready ? 1 : 0);
+      prometheus_label(report.host), prometheus_label(report.kernel),
+      prometheus_label(report.interface), prometheus_label(report.version),
+      prometheus_label(report.advisories_compiled));
+  text += prometheus_gauge("observed_timestamp_seconds", "When the host was probed.",
+                           report.observed_at);
+  text += prometheus_gauge("ready", "Whether the host is ready.", report.ready ? 1 : 0);
+  text += prometheus_gauge("zcrx_ready", "Whether zero-copy receive is ready.",
+                           report.zcrx_ready ? 1 : 0);
   if (report.gated) {
-    text += gauge("gate_passed", "Whether the gate is met.", report.violations.empty() ? 1 : 0);
+    text += prometheus_gauge("gate_passed", "Whether the gate is met.",
+                             report.violations.empty() ? 1 : 0);
   }
-  text += gauge("feature_supported", "1 if it works, 0 if not; absent if it was not tested.");
+  text += prometheus_gauge("feature_supported",
+                           "1 if it works, 0 if not; absent if it was not tested.");
   for (const Row& feature : report.features) {
     if (feature.value == "not-tested") continue;
     text += fmt::format("ferrings_feature_supported{{feature=\"{}\"}} {}\n",
-                        label_value(feature.label), feature.value == "yes" ? 1 : 0);
+                        prometheus_label(feature.label), feature.value == "yes" ? 1 : 0);
   }
-  text += gauge("finding", "Always 1; the labels carry the finding's status.");
+  text += prometheus_gauge("finding", "Always 1; the labels carry the finding's status.");
   for (const Finding& finding : report.findings) {
     text +=
         fmt::format("ferrings_finding{{id=\"{}\",status=\"{}\",optional=\"{}\",waived=\"{}\"}} 1\n",
-                    label_value(finding.id), status_name(finding.status), finding.optional,
+                    prometheus_label(finding.id), status_name(finding.status), finding.optional,
                     !finding.waiver.empty());
   }
   return text;
 }
 
 std::string render_github(const Report& report) {
-  std::string summary = report.verdict;
-  for (const Row& row : report.summary) {
-    summary += fmt::format("%0A{}: {}", github_data(row.label), github_data(row.value));
-  }
-  std::string text = fmt::format("::notice title=ferrings doctor::{}\n", summary);
-  for (const Finding* finding : report.notable()) {
+  std::vector<std::string> summary{report.verdict};
+  for (const Row& row : report.summary) summary.push_back(row.label + ": " + row.value);
+  std::string text = github_command("notice", "ferrings doctor", summary);
+  // Only the first ten of each level are shown.
+  const std::vector<const Finding*> notable = report.notable();
+  for (const Finding* finding : std::views::reverse(notable)) {
     const char* level = counts_as_failure(report, *finding) ? "error"
                         : finding->waiver.empty()           ? "warning"
                                                             : "notice";
-    text += fmt::format("::{} title={}::{}\n", level, percent_encoded(finding->id, "%:,"),
-                        details(report, *finding, github_data, "%0A"));
+    text += github_command(level, finding->id, details(report, *finding));
+  }
+  return text;
+}
+
+std::string render_sarif(const Report& report, const std::string& place) {
+  std::vector<SarifResult> results;
+  const std::vector<const Finding*> notable = report.notable();
+  for (const Finding* finding : std::views::reverse(notable)) {
+    results.push_back({finding, counts_as_failure(report, *finding), report.host,
+                       report.host + ": " + joined(details(report, *finding), "; ")});
+  }
+  return render_sarif(results, report.version, place);
+}
+
+std::string render_nfd(const Report& report) {
+  const auto truth = [](bool holds) { return holds ? "true" : "false"; };
+  std::string text = nfd_expiry(report.observed_at) + nfd_label("ready", truth(report.ready)) +
+                     nfd_label("zcrx-ready", truth(report.zcrx_ready)) +
+                     nfd_label("verdict", report.verdict) + nfd_label("kernel", report.kernel);
+  if (report.gated) text += nfd_label("gate-passed", truth(report.violations.empty()));
+  for (const Row& feature : report.features) {
+    if (feature.value == "not-tested") continue;
+    text += nfd_label("feature." + feature.label, truth(feature.value == "yes"));
   }
   return text;
 }

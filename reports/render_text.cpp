@@ -48,11 +48,14 @@ bool fold_unknown_advisories(const Report& report, std::vector<const Finding*>& 
     return finding->status == Status::unknown && finding->id.starts_with("advisory.") &&
            report.violation_of(*finding) == nullptr;
   };
-  const auto count = std::ranges::count_if(shown, foldable);
-  if (count <= kShownMax) return false;
+  if (std::ranges::count_if(shown, foldable) <= kShownMax) return false;
   std::erase_if(shown, foldable);
+  // As the summary counts them: with the optional ones, and those that break the gate.
+  const auto count = std::ranges::count_if(report.findings, [](const Finding& finding) {
+    return finding.status == Status::unknown && finding.id.starts_with("advisory.");
+  });
   folded = {"advisory.*", Status::unknown,
-            fmt::format("{} advisories may apply; `ferrings advisories` lists them", count)};
+            fmt::format("{} advisories may apply; --verbose lists them all", count)};
   return true;
 }
 

@@ -20,7 +20,7 @@ std::vector<const Finding*> Report::notable() const {
   }
   std::ranges::stable_sort(chosen, {}, [this](const Finding* finding) {
     const bool fails = finding->status == Status::fail || violation_of(*finding) != nullptr;
-    return std::pair(fails, finding->status);
+    return std::tuple(fails, finding->status, finding->cvss);
   });
   return chosen;
 }

@@ -34,8 +34,8 @@ struct Report {
 
   // Null if the finding breaks no rule.
   [[nodiscard]] const Violation* violation_of(const Finding& finding) const;
-  // What a reader should see, the most pressing last: the problems that are not optional or whose
-  // id starts with `optional_prefix`, and whatever broke the gate.
+  // What a reader should see, the most pressing and severe last: the problems that are not optional
+  // or whose id starts with `optional_prefix`, and whatever broke the gate.
   [[nodiscard]] std::vector<const Finding*> notable() const;
   std::string optional_prefix;  // Empty for none.
 };
@@ -51,6 +51,10 @@ std::string render_junit(const Report& report);
 std::string render_prometheus(const Report& report);
 // Workflow commands, which GitHub shows as annotations.
 std::string render_github(const Report& report);
+// Its results are shown at the file `place`.
+std::string render_sarif(const Report& report, const std::string& place);
+// Node labels, as Node Feature Discovery reads them from a file.
+std::string render_nfd(const Report& report);
 
 // Aligned on the values, which are wrapped.
 std::string render_rows(const std::vector<Row>& rows);

@@ -7,6 +7,7 @@
 
 #include <cstdlib>
 
+#include "ferrings/certify/sodium.h"
 #include "ferrings/probe/kernel/file.h"
 #include "ferrings/reports/text.h"
 
@@ -15,11 +16,6 @@ namespace {
 
 constexpr const char* kStep = "token";
 constexpr const char* kHowToMake = "make one with `openssl rand -hex 32`";
-
-void start_sodium() {
-  // It fails only when it cannot take its own mutex.
-  if (sodium_init() < 0) std::abort();
-}
 
 Tag hmac(const Tag& key, std::initializer_list<std::span<const std::byte>> parts) {
   crypto_auth_hmacsha256_state state;

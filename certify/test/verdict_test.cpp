@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include <nlohmann/json.hpp>
+#include "ferrings/certify/claim.h"
 #include "ferrings/certify/fingerprint.h"
 #include "ferrings/certify/preflight.h"
 #include "ferrings/probe/kernel/file.h"
@@ -25,6 +26,11 @@ Certificate zcrx_sample() {
 }
 Certificate default_sample() {
   return parse_certificate(sample_text("default-v1.json")).value();
+}
+
+ClaimCheck check_certificate(const Certificate& certificate, const Fingerprint& host) {
+  const Claim claim = claim_of(certificate);
+  return check_claim(claim, host, claim.physical, {}, claim.time);
 }
 
 class Judging : public testing::Test {
@@ -189,7 +195,7 @@ class Matching : public testing::Test {
  protected:
   [[nodiscard]] Fingerprint host() const { return fingerprint_of("web-1", kernel, nic, {3}); }
   [[nodiscard]] std::string objection() const {
-    const CertificateCheck check = check_certificate(certificate, host());
+    const ClaimCheck check = check_certificate(certificate, host());
     return check.holds ? "" : check.evidence;
   }
   void SetUp() override {

@@ -5,10 +5,12 @@
 #include <span>
 #include <vector>
 
+#include <deque>
+#include <map>
+#include "ferrings/certify/claim.h"
 #include "ferrings/doctor/observation.h"
 #include "ferrings/probe/advisories/advisories.h"
 #include "ferrings/probe/nic/topology.h"
-#include "ferrings/reports/certificate.h"
 #include "ferrings/reports/finding.h"
 
 namespace ferrings::doctor {
@@ -42,9 +44,20 @@ Findings check_zcrx(const ZcrxFacts& facts, const ZcrxAdvisories& advisories, bo
 // Whether traffic with a peer crosses the NIC, from what trace_route() says.
 reports::Finding check_route(const Result<PeerPath>& path);
 
-// Whether it is a pass, and was made for the host as it is now.
-reports::Finding check_certificate(const reports::Certificate& certificate,
-                                   const Observation& seen);
+// Certificates, by the hosts and the kernels that they name.
+class Certificates {
+ public:
+  void add(certify::Claim claim);
+  [[nodiscard]] const std::deque<certify::Claim>& all() const { return all_; }
+  // Whether one of them is a pass of that kind, and was made for the host as it is now.
+  [[nodiscard]] reports::Finding check(const Observation& seen,
+                                       const reports::CertificateRules& rules, int64_t now) const;
+
+ private:
+  std::deque<certify::Claim> all_;
+  std::multimap<std::string, size_t> by_host_;
+  std::multimap<std::string, size_t> by_kernel_;
+};
 
 // Whether the interface was asked for by name and is not there.
 bool names_missing_interface(const ZcrxFacts& facts);

@@ -4,6 +4,7 @@
 
 #include <set>
 #include "ferrings/certify/run.h"
+#include "ferrings/certify/signature.h"
 #include "ferrings/doctor/cli/common.h"
 #include "ferrings/doctor/cli/peer_options.h"
 #include "ferrings/doctor/observe.h"
@@ -72,14 +73,24 @@ certify::Request request_of(const Arguments& arguments) {
 }
 
 // The JSON comes last: whoever waits for it finds the others complete.
-Result<> write_reports(const std::filesystem::path& folder, Certificate& certificate) {
+Result<> write_reports(const std::filesystem::path& folder, Certificate& certificate,
+                       const std::optional<certify::SigningKey>& key) {
   certificate.version = FERRINGS_VERSION;
   certificate.generated_at = iso_time_now();
+  const std::string json = certificate_json(certificate);
+  const std::string signature_name = std::string("certificate.json") + certify::kSignatureEnding;
+  std::vector<std::pair<std::string, std::string>> files{
+      {"junit.xml", certificate_junit(certificate)},
+      {"certificate.md", certificate_markdown(certificate)},
+      {"certificate.html", certificate_html(certificate)}};
+  if (key) {
+    files.emplace_back(signature_name, key->sign(json));
+  } else {
+    unlink((folder / signature_name).c_str());  // That of an earlier run.
+  }
+  files.emplace_back("certificate.json", json);
   Result<> all;
-  for (const auto& [name, text] : {std::pair{"junit.xml", certificate_junit(certificate)},
-                                   {"certificate.md", certificate_markdown(certificate)},
-                                   {"certificate.html", certificate_html(certificate)},
-                                   {"certificate.json", certificate_json(certificate)}}) {
+  for (const auto& [name, text] : files) {
     const auto written = write_with_folders(folder / name, text);
     if (all) all = written;
   }
@@ -138,10 +149,13 @@ Exit run_certify(const Arguments& arguments) {
     return fmt::format("cannot write the reports to {}: {}", folder, error.message());
   };
 
+  std::optional<certify::SigningKey> key;
+  if (const auto file = arguments.text("sign")) key = load(*file, certify::SigningKey::parse);
+
   catch_stop_signals();
   // Should this process be killed, the pass of an earlier run must not stand for this one.
   Certificate certificate = certify::unfinished_certificate(request);
-  if (const auto written = write_reports(folder, certificate); !written) {
+  if (const auto written = write_reports(folder, certificate, key); !written) {
     throw CommandError(Exit::unmet, cannot_write(written.error()));
   }
 
@@ -153,7 +167,7 @@ Exit run_certify(const Arguments& arguments) {
        .on_notice = [&](const std::string& notice) { progress.line("  note: " + notice); },
        .interrupted = stop_requested});
 
-  if (const auto written = write_reports(folder, certificate); !written) {
+  if (const auto written = write_reports(folder, certificate, key); !written) {
     throw CommandError(Exit::unmet, cannot_write(written.error()));
   }
   // The reports hold all of this, so a closed output does not change the exit code.
@@ -182,6 +196,8 @@ Command certify_command() {
                   peer_option(),
                   {"report-dir", Value::folder, "DIR", "Where the reports go; required"},
                   token_file_option(),
+                  {"sign", Value::file, "KEY",
+                   "Sign certificate.json with this Ed25519 key, in PEM"},
                   {"profile",
                    Value::choice,
                    "NAME",

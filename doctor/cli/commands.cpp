@@ -7,6 +7,7 @@ namespace ferrings::cli {
 Command doctor_command();
 Command capabilities_command();
 Command explain_command();
+Command fleet_command();
 Command compare_command();
 Command advisories_command();
 Command advisories_import_command();
@@ -28,6 +29,7 @@ const std::vector<Command>& all_commands() {
       doctor_command(),
       capabilities_command(),
       explain_command(),
+      fleet_command(),
       compare_command(),
       advisories_command(),
       advisories_import_command(),

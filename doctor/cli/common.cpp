@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <ctime>
 
+#include <algorithm>
 #include "ferrings/doctor/observe.h"
 #include "ferrings/probe/advisories/host.h"
 #include "ferrings/probe/kernel/file.h"
@@ -14,11 +15,14 @@
 namespace ferrings::cli {
 namespace {
 
-std::optional<std::string> output_file(const Arguments& arguments) {
-  auto path = arguments.text("output");
+std::optional<std::string> unless_standard_output(const std::optional<std::string>& path) {
   // Replacing the file behind /dev/stdout would lose what the shell has appended to it.
   if (path == "-" || path == "/dev/stdout") return std::nullopt;
   return path;
+}
+
+std::optional<std::string> output_file(const Arguments& arguments) {
+  return unless_standard_output(arguments.text("output"));
 }
 
 std::string_view variable(const char* name) {
@@ -96,8 +100,12 @@ bool wants_colour(const Arguments& arguments) {
 }
 
 void emit(const Arguments& arguments, std::string_view text) {
-  const auto path = output_file(arguments);
-  const auto written = path ? write_file_atomically(*path, text) : write_all(STDOUT_FILENO, text);
+  emit_to(output_file(arguments), text);
+}
+
+void emit_to(const std::optional<std::string>& file, std::string_view text) {
+  const auto path = unless_standard_output(file);
+  const auto written = path ? write_with_folders(*path, text) : write_all(STDOUT_FILENO, text);
   // A reader such as `head` may leave early; the exit code must still be the gate's.
   if (written || (!path && written.error().code == EPIPE)) return;
   run_error(fmt::format("cannot write {}: {}", path.value_or("to standard output"),
@@ -119,6 +127,26 @@ Result<> write_with_folders(const std::filesystem::path& path, std::string_view 
   if (path.has_parent_path()) std::filesystem::create_directories(path.parent_path(), error);
   if (error) return failure("mkdir", error.value());
   return write_file_atomically(path, text);
+}
+
+std::vector<std::string> files_under(const std::string& folder,
+                                     std::initializer_list<std::string_view> endings) {
+  namespace fs = std::filesystem;
+  std::vector<std::string> files;
+  std::error_code error;
+  for (fs::recursive_directory_iterator at(folder, error), end; !error && at != end;
+       at.increment(error)) {
+    const std::string name = at->path().filename();
+    // Such as the copies behind a mounted ConfigMap, and what macOS adds to archives.
+    if (name.starts_with('.')) {
+      at.disable_recursion_pending();
+    } else if (std::ranges::any_of(endings, [&](auto ending) { return name.ends_with(ending); })) {
+      files.push_back(at->path());
+    }
+  }
+  if (error) reject_file(folder, error.message());
+  std::ranges::sort(files);
+  return files;
 }
 
 std::string read_input(const std::string& path) {
@@ -159,19 +187,10 @@ doctor::ProbedHost probe_host(const Arguments& arguments) {
   return probed;
 }
 
-std::string iso_time(int64_t seconds, int64_t milliseconds) {
-  const time_t time = seconds;
-  tm utc{};
-  gmtime_r(&time, &utc);
-  return fmt::format("{:04}-{:02}-{:02}T{:02}:{:02}:{:02}.{:03}Z", utc.tm_year + 1900,
-                     utc.tm_mon + 1, utc.tm_mday, utc.tm_hour, utc.tm_min, utc.tm_sec,
-                     milliseconds);
-}
-
 std::string iso_time_now() {
   timespec now{};
   clock_gettime(CLOCK_REALTIME, &now);
-  return iso_time(now.tv_sec, now.tv_nsec / 1'000'000);
+  return reports::iso_time(now.tv_sec, now.tv_nsec / 1'000'000);
 }
 
 }  // namespace ferrings::cli

@@ -11,6 +11,7 @@
 #include "ferrings/probe/advisories/advisories.h"
 #include "ferrings/probe/capabilities.h"
 #include "ferrings/reports/json.h"
+#include "ferrings/reports/time.h"
 #include "ferrings/zcrx/gather.h"
 
 namespace ferrings::cli {
@@ -35,12 +36,17 @@ std::string chosen_format(const Arguments& arguments);
 bool wants_colour(const Arguments& arguments);
 // To --output, atomically, or else to standard output.
 void emit(const Arguments& arguments, std::string_view text);
+// The same for another file. Missing folders are made.
+void emit_to(const std::optional<std::string>& file, std::string_view text);
 void emit_json(const Arguments& arguments, const reports::Json& json);
 // One line to standard error.
 void tell(std::string_view message);
 // Atomically, and makes the folders above it.
 Result<> write_with_folders(const std::filesystem::path& path, std::string_view text);
 
+// At any depth and in order, without hidden files and folders.
+std::vector<std::string> files_under(const std::string& folder,
+                                     std::initializer_list<std::string_view> endings);
 // At most 16 MiB. "-" is standard input.
 std::string read_input(const std::string& path);
 [[noreturn]] void reject_file(const std::string& path, const std::string& problem);
@@ -69,7 +75,6 @@ FeatureSet disabled_features();
 doctor::ProbedHost probe_host(const Arguments& arguments);
 
 // Such as 2026-12-25T06:00:00.000Z.
-std::string iso_time(int64_t seconds, int64_t milliseconds = 0);
 std::string iso_time_now();
 
 }  // namespace ferrings::cli

@@ -8,6 +8,7 @@
 #include "ferrings/doctor/observation_json.h"
 #include "ferrings/doctor/report_json.h"
 #include "ferrings/probe/advisories/import.h"
+#include "ferrings/reports/fleet/documents.h"
 #include "ferrings/reports/test/fuzzing.h"
 #include "ferrings/reports/text.h"
 #include "ferrings/zcrx/journal.h"
@@ -19,6 +20,8 @@ using fuzzing::require;
 using namespace reports;
 
 const std::string kToday = "2026-06-01";
+const Subject kSubject{"web-1", "7.3.8", "debian", kToday};
+constexpr int64_t kNow = 1'780'272'000;
 
 template <typename T>
 bool accepted(const Parsed<T>& parsed) {
@@ -57,16 +60,17 @@ void check_policy(std::string_view bytes) {
   for (const auto& [name, id] : names.ids) {
     if (name == id) findings.push_back({.id = id, .status = Status::pass});
   }
-  require(apply_policy(*policy, findings, kToday).empty(), "a flawless host meets every policy");
+  require(apply_policy(*policy, findings, kSubject).empty(), "a flawless host meets every policy");
   for (Finding& finding : findings) finding.status = Status::fail;
-  const std::vector<Violation> violations = apply_policy(*policy, findings, kToday);
+  const std::vector<Violation> violations = apply_policy(*policy, findings, kSubject);
   const auto breaks = [&](const std::string& id) {
     return std::ranges::count(violations, id, &Violation::finding) == 1;
   };
   require(std::ranges::all_of(policy->required, breaks), "nothing waives what is required");
   for (const std::string& id : policy->forbidden) {
     const auto excuses = [&](const Waiver& waiver) {
-      return waiver.expires >= kToday && std::ranges::count(waiver.findings, id) != 0;
+      return waiver.expires >= kToday && waiver.covers(kSubject) &&
+             std::ranges::count(waiver.findings, id) != 0;
     };
     require(breaks(id) || std::ranges::any_of(policy->waivers, excuses),
             "only a waiver in force excuses what is forbidden");
@@ -85,11 +89,24 @@ void check_comparison(std::string_view bytes) {
   check_markup(render_markdown(with_blank));
 }
 
+void check_splitting(std::string_view bytes) {
+  const auto split = [&](size_t piece_bytes) {
+    std::vector<std::string> documents;
+    DocumentSplitter splitter([&](std::string_view text, size_t) { documents.emplace_back(text); });
+    for (size_t at = 0; at < bytes.size(); at += piece_bytes)
+      splitter.feed(bytes.substr(at, piece_bytes));
+    splitter.finish();
+    return documents;
+  };
+  require(split(bytes.size()) == split(61), "a stream has the same documents however it is read");
+}
+
 void check_report(std::string_view bytes) {
+  check_splitting(bytes);
   check_comparison(bytes);
   const auto seen = parse_observation(bytes);
   if (!accepted(seen)) return;
-  const Rules rules{built_in_advisories(), false, Policy{.fail_on = Status::warn}, kToday};
+  const Rules rules{built_in_advisories(), false, Policy{.fail_on = Status::warn}, kNow};
   const Diagnosis diagnosis = diagnose(*seen, rules);
   const std::string stored = doctor_json(diagnosis, {.compact = true});
   const auto again = parse_observation(stored);
@@ -104,6 +121,18 @@ void check_report(std::string_view bytes) {
     check_plain(lines);
     require(!lines.contains("\n::fuzz"), "a file's text never starts a line", lines);
   }
+  require(causes_of(diagnosis).empty() == diagnosis.violations.empty(),
+          "a failing host has a cause");
+  Fleet fleet;
+  fleet.add({.name = report.host, .kernel = report.kernel}, causes_of(diagnosis));
+  check_plain(render_text(fleet, {}) + render_nfd(report) + render_sarif(report, report.host));
+  check_markup(render_html(fleet) + render_markdown(fleet) + render_junit(fleet));
+}
+
+bool is_refused_for_a_blank_host(const Certificate& certificate) {
+  Certificates certificates;
+  certificates.add(certify::claim_of(certificate));
+  return certificates.check({}, {}, kNow).status != Status::pass;
 }
 
 void check_stored_certificate(std::string_view bytes) {
@@ -119,7 +148,7 @@ void check_stored_certificate(std::string_view bytes) {
   require(certificate->judgement.verdict != Verdict::certified ||
               (evidence.finished && std::ranges::none_of(evidence.stages, has_failed)),
           "only a finished run without a failed stage is certified");
-  require(check_certificate(*certificate, {}).status != Status::pass,
+  require(is_refused_for_a_blank_host(*certificate),
           "a certificate does not hold for a host of which nothing is known");
   check_markup(certificate_html(*certificate));
   check_markup(certificate_junit(*certificate));

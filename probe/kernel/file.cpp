@@ -44,17 +44,24 @@ Result<> fill_and_rename(int fd, std::string_view bytes, const std::filesystem::
 
 }  // namespace
 
-Result<std::string> read_all(int fd, size_t bytes_max) {
-  std::string bytes;
+Result<size_t> read_some(int fd, std::string& bytes) {
   std::array<char, 16384> chunk;
   while (true) {
     const ssize_t got = read(fd, chunk.data(), chunk.size());
-    if (got == 0) return bytes;
     if (got < 0 && should_retry(fd, POLLIN)) continue;
     if (got < 0) return errno_failure("read");
-    if (bytes.size() + static_cast<size_t>(got) > bytes_max) return failure("read", EFBIG);
     bytes.append(chunk.data(), static_cast<size_t>(got));
+    return static_cast<size_t>(got);
   }
+}
+
+Result<std::string> read_all(int fd, size_t bytes_max) {
+  for (std::string bytes; bytes.size() <= bytes_max;) {
+    const auto count = read_some(fd, bytes);
+    FERRINGS_TRY(count);
+    if (*count == 0) return bytes;
+  }
+  return failure("read", EFBIG);
 }
 
 Result<std::string> read_file(const std::string& path, size_t bytes_max) {

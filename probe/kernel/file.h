@@ -9,6 +9,8 @@
 
 namespace ferrings {
 
+// Appends what one read gives, and returns its size: 0 at the end.
+Result<size_t> read_some(int fd, std::string& bytes);
 // Everything up to the end, or EFBIG as soon as there is more than `bytes_max`.
 Result<std::string> read_all(int fd, size_t bytes_max);
 Result<std::string> read_file(const std::string& path, size_t bytes_max);

@@ -41,6 +41,8 @@ struct DriverFacts {
   std::string version;
   std::string firmware;
   std::string bus_address;
+  // The PCI vendor and device, such as "15b3:101d"; empty for a device on no such bus.
+  std::optional<std::string> model;
   bool operator==(const DriverFacts&) const = default;
 };
 

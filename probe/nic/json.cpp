@@ -46,6 +46,7 @@ struct reports::JsonFields<DriverFacts> {
     field("version", driver.version);
     field("firmware", driver.firmware);
     field("busAddress", driver.bus_address);
+    field("model", driver.model);
   }
 };
 

@@ -79,6 +79,13 @@ QueueOwner parse_owner(const Attributes& queue) {
   return QueueOwner::kernel;
 }
 
+std::string read_model(const std::string& folder) {
+  const auto vendor = read_setting(folder + "/device/vendor");
+  const auto device = read_setting(folder + "/device/device");
+  if (!vendor || !device || !vendor->starts_with("0x") || !device->starts_with("0x")) return {};
+  return vendor->substr(2) + ":" + device->substr(2);
+}
+
 RssTable parse_rss_table(const Attributes& reply) {
   const auto bytes = reply.find(abi::kEthtoolRssIndir).value_or(netlink::Bytes{});
   RssTable table(bytes.size() / sizeof(uint32_t));
@@ -133,8 +140,11 @@ Result<> Nic::ethtool_ioctl(const char* step, void* request) {
 Result<DriverFacts> Nic::driver() {
   ethtool_drvinfo info{.cmd = ETHTOOL_GDRVINFO};
   const auto asked = ethtool_ioctl("ETHTOOL_GDRVINFO", &info);
-  return unless_failed(asked, DriverFacts{fixed_text(info.driver), fixed_text(info.version),
-                                          fixed_text(info.fw_version), fixed_text(info.bus_info)});
+  const auto folder = sysfs_folder();
+  return unless_failed(asked,
+                       DriverFacts{fixed_text(info.driver), fixed_text(info.version),
+                                   fixed_text(info.fw_version), fixed_text(info.bus_info),
+                                   folder ? std::optional(read_model(*folder)) : std::nullopt});
 }
 
 Result<ChannelFacts> Nic::channels() {

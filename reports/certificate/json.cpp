@@ -1,5 +1,6 @@
 #include "ferrings/reports/certificate.h"
 #include "ferrings/reports/json_fields.h"
+#include "ferrings/reports/time.h"
 
 namespace ferrings::reports {
 
@@ -255,6 +256,9 @@ Parsed<Certificate> parse_certificate(std::string_view bytes) {
     }
     root.require_schema_version(kCertificateVersion);
     auto certificate = read_value<Certificate>(root);
+    if (!parse_iso_time(certificate.generated_at)) {
+      root.at("generatedAt").reject("expected a time such as 2026-12-25T06:00:00.000Z");
+    }
     const auto version = root.find("schemaVersion");
     certificate.evidence.schema_version = version ? version->integer(1, kCertificateVersion) : 1;
     return certificate;

@@ -1,7 +1,9 @@
 #include <fmt/core.h>
 
 #include "ferrings/reports/certificate.h"
+#include "ferrings/reports/escapes.h"
 #include "ferrings/reports/text.h"
+#include "ferrings/reports/time.h"
 
 namespace ferrings::reports {
 namespace {
@@ -61,10 +63,11 @@ std::string certificate_junit(const Certificate& certificate) {
   return fmt::format(
       "<?xml version=\"1.0\" encoding=\"UTF-8\"?>"
       "<testsuites name=\"{0}\" tests=\"{1}\" failures=\"{2}\" errors=\"0\">\n"
-      "  <testsuite name=\"{0}\" tests=\"{1}\" failures=\"{2}\" errors=\"0\" skipped=\"{3}\">\n"
+      "  <testsuite name=\"{0}\" tests=\"{1}\" failures=\"{2}\" errors=\"0\" skipped=\"{3}\" "
+      "timestamp=\"{6}\">\n"
       "    <properties>\n{4}    </properties>\n{5}  </testsuite>\n</testsuites>\n",
       escape_xml(judgement.headline), suite.tests, suite.failures, suite.skipped, properties,
-      suite.cases);
+      suite.cases, junit_time(parse_iso_time(certificate.generated_at).value_or(0)));
 }
 
 }  // namespace ferrings::reports

@@ -298,6 +298,8 @@ class Run {
       return std::move(*source);
     };
     FERRINGS_TRY(listen({.queue_depth = 256, .zero_copy_receive = true}, make_source));
+    // Set-up and binding restart the link on some drivers, which can make a bond fail over.
+    FERRINGS_TRY(trace_route(peer_address_, link_));
 
     const auto queues = nic_->queues().value_or(std::vector<RxQueueFacts>{});
     for (size_t index = 0; index < sources_.size(); ++index) {

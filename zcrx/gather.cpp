@@ -47,9 +47,14 @@ Result<> kernel_support(const Capabilities& capabilities) {
 
 NicFacts read_requested_nic(const std::string& requested) {
   if (!requested.empty()) return read_nic_facts(requested);
+  // A set-up of this boot comes before one that has been undone.
+  std::string undone;
   for (const LinkFacts& link : list_links().value_or(std::vector<LinkFacts>{})) {
-    if (recall_setup(link)) return read_nic_facts(link.name);
+    const auto setup = recall_setup(link);
+    if (setup && setup->since == RecordedSetup::Since::nothing) return read_nic_facts(link.name);
+    if (setup && undone.empty()) undone = link.name;
   }
+  if (!undone.empty()) return read_nic_facts(undone);
   const auto name = default_interface();
   if (!name) return {.link = std::unexpected(name.error())};
   return read_nic_facts(*name);
@@ -114,8 +119,8 @@ ZcrxFacts gather_zcrx_facts(const ZcrxRequest& request, const Capabilities& capa
                   .lockable_bytes = host.lockable_bytes(),
                   .receive_window_max = read_receive_window_max(),
                   .nic = read_requested_nic(request.interface)};
-  facts.request.rx_queue = facts.queue();
   if (facts.nic.link) facts.setup = recall_setup(*facts.nic.link);
+  facts.request.rx_queue = facts.queue();
   if (request.active) facts.registration = try_registration(facts, advisories);
   return facts;
 }

@@ -8,7 +8,8 @@
 namespace ferrings {
 
 // Received bytes that stay where the NIC put them, unchanged, until the last copy of this is gone.
-// Any thread may read and destroy it, also after its server has stopped.
+// Any thread may read and destroy it, also after its server has stopped. The queue stays bound
+// until then.
 class Lease {
  public:
   Lease(Bytes bytes, std::shared_ptr<const void> hold) : bytes_(bytes), hold_(std::move(hold)) {}

@@ -30,6 +30,13 @@ std::string why_refused(Nic& nic, const EnableOffload& change) {
   const std::string word = reports::shell_word(facts.name);
   std::string look = fmt::format("its reason is in: dmesg | grep {}", word);
   if (change.offload != OffloadKind::hardware_gro) return look;
+  // netdev_fix_features, for every driver.
+  for (const auto& [name, on] : {std::pair{"rx-checksum", true}, {"rx-fcs", false}}) {
+    const auto other = nic.offload(name);
+    if (!other || other->active == on) continue;
+    return fmt::format("{} is {}; fix: ethtool -K {} {} {}", name, on ? "off" : "on", word, name,
+                       on ? "on" : "off");
+  }
   for (const PrivateFlag& flag : traits_of(facts).hardware_gro_needs) {
     if (nic.private_flag(flag.name).value_or(flag.on) == flag.on) continue;
     return fmt::format("{} is {}; fix: ethtool --set-priv-flags {} {} {}", flag.name,
@@ -42,6 +49,14 @@ std::string why_refused(Nic& nic, const EnableOffload& change) {
   return fmt::format(
       "{}; if the NIC is in switchdev mode, fix: devlink dev eswitch set pci/{} mode legacy", look,
       reports::shell_word(facts.driver ? facts.driver->bus_address : "ADDRESS"));
+}
+
+Result<> unless_unsupported(const Result<>& set, const Nic& nic) {
+  if (set || set.error().code != EOPNOTSUPP) return set;
+  const std::string_view fix = traits_of(read_nic_facts(nic.link().name)).no_split_fix;
+  return failure("RINGS_SET", EOPNOTSUPP,
+                 fmt::format("the driver does not offer header split; fix: {}",
+                             fix.empty() ? kUseCapableNic : fix));
 }
 
 Result<> write_rss(Nic& nic, const RssTable& table) {
@@ -76,7 +91,7 @@ Result<> make(Nic& nic, const DivertRss& change) {
 Result<> make(Nic& nic, const EnableHeaderSplit& change) {
   // A driver without a threshold refuses the whole request if it names one.
   const auto threshold = change.old_threshold ? std::optional(0U) : std::nullopt;
-  FERRINGS_TRY(set_header_split(nic, HeaderSplit::on, threshold));
+  FERRINGS_TRY(unless_unsupported(set_header_split(nic, HeaderSplit::on, threshold), nic));
   return read_back(nic.rings(), [&](const RingFacts& now) {
     return now.header_split == true && now.split_threshold == threshold;
   });
@@ -170,8 +185,11 @@ Result<std::string> undo(Nic& nic, const EnableHeaderSplit& change) {
   }
 
   // "auto" leaves gve as it is.
-  if (was_reported && !change.was_on) FERRINGS_TRY(ask_for_split(nic, false, threshold));
-  FERRINGS_TRY(set_header_split(nic, HeaderSplit::driver_default, threshold));
+  Result<> set = was_reported && !change.was_on ? ask_for_split(nic, false, threshold) : Result<>{};
+  if (set) set = set_header_split(nic, HeaderSplit::driver_default, threshold);
+  // Before Linux 6.17, mlx5 reports a split that nobody can set, so there is nothing to undo.
+  if (!set && set.error().code == EOPNOTSUPP) return {};
+  FERRINGS_TRY(set);
   const auto by_default = nic.rings();
   FERRINGS_TRY(by_default);
   if (was_reported && !reads_as_before(*by_default)) {
@@ -201,12 +219,7 @@ Result<std::string> undo(Nic& nic, const SteeredPort& change) {
 Result<> try_header_split(Nic& nic, const NicFacts& facts) {
   if (facts.rings->header_split) return {};
   // That is the setting already, so the kernel only checks that the driver has it.
-  const auto set = set_header_split(nic, HeaderSplit::driver_default, std::nullopt);
-  if (set || set.error().code != EOPNOTSUPP) return set;
-  const std::string_view fix = traits_of(facts).no_split_fix;
-  return failure("RINGS_SET", EOPNOTSUPP,
-                 fmt::format("the driver does not offer header split; fix: {}",
-                             fix.empty() ? kUseCapableNic : fix));
+  return unless_unsupported(set_header_split(nic, HeaderSplit::driver_default, std::nullopt), nic);
 }
 
 Result<> apply_change(Nic& nic, const NicChange& change) {

@@ -1,9 +1,12 @@
 #include "ferrings/zcrx/preflight.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <array>
 
 #include "ferrings/probe/nic/nic.h"
+#include "ferrings/reports/text.h"
 
 namespace ferrings {
 namespace {
@@ -20,6 +23,12 @@ bool held_by_io_uring(const ZcrxFacts& facts) {
          (*queues)[facts.queue()].owner == QueueOwner::io_uring;
 }
 
+// Once a queue is bound, ordinary reads of what is steered to it fail.
+bool would_take_anothers_queue(ZcrxFacts facts, const ZcrxRequest& request) {
+  facts.request = request;
+  return request.port && !facts.own_queue() && facts.nic.is_set_apart(facts.queue());
+}
+
 }  // namespace
 
 Result<ZcrxClearance> zcrx_preflight(const ZcrxOptions& options, const Capabilities& capabilities,
@@ -32,6 +41,13 @@ Result<ZcrxClearance> zcrx_preflight(const ZcrxOptions& options, const Capabilit
                             .area_bytes = options.area_bytes,
                             .lease_bytes = options.lease_bytes};
   ZcrxFacts facts = gather_zcrx_facts(request, capabilities, advisories);
+  if (would_take_anothers_queue(facts, request)) {
+    return failure(kZcrxRefused, 0,
+                   fmt::format("queue {0} of {1} is set apart for other traffic than port {2}; fix: "
+                               "ferrings zcrx-setup --interface {1} --port {2} --apply, or name "
+                               "the queue if it is yours",
+                               facts.queue(), reports::shell_word(facts.nic.name), *port));
+  }
   if (held_by_io_uring(facts)) {
     auto nic = Nic::open(facts.nic.name);
     if (nic && nic->wait_for_release(facts.queue())) facts.nic = read_nic_facts(facts.nic.name);

@@ -139,8 +139,10 @@ Result<> carry_out(Session& session, const SetupPlan& plan, const SetupObserver&
   FERRINGS_TRY(stored);
   for (const NicChange& change : plan.changes) {
     const auto made = apply_change(session.nic, change);
-    // Without the privilege for a change, there is none for its undoing either.
-    if (made || made.error().code != EPERM) recorded.push_back(change);
+    // Without the privilege or the driver's support for a change, there is none for its undoing.
+    if (made || (made.error().code != EPERM && made.error().code != EOPNOTSUPP)) {
+      recorded.push_back(change);
+    }
     if (!made) return std::unexpected(explained(session.nic, describe(change), made.error()));
     if (observer.on_change) FERRINGS_TRY(observer.on_change(change));
     FERRINGS_TRY(HeldSignals::check());
@@ -156,11 +158,11 @@ Result<> wait_for_queues(Session& session) {
     if (const auto* split = std::get_if<EnableHeaderSplit>(&change)) queue = split->queue;
     if (!queue) continue;
     const auto released = session.nic.wait_for_release(*queue);
-    // Where the kernel does not say, it still refuses to undo the split under a bound queue, and
-    // that comes before RSS.
-    if (!released && released.error().code != ENETDOWN && released.error().code != EOPNOTSUPP) {
-      return released;
-    }
+    // A kernel that cannot list queues cannot bind one. A link that is down hides a binding.
+    if (released || released.error().code == EOPNOTSUPP) continue;
+    if (released.error().code != ENETDOWN) return released;
+    return std::unexpected(explained(
+        session.nic, fmt::format("tell whether queue {} is still bound", *queue), released.error()));
   }
   return {};
 }
@@ -243,6 +245,10 @@ Result<std::vector<std::string>> revert_nic_setup(const std::string& interface,
   auto lines = unwind(*session, 0);
   if (lines && session->was_stale) {
     lines->emplace_back("dropped the journal: a reboot or a reloaded driver has reset the NIC");
+  }
+  if (lines && !session->copied) {
+    lines->push_back("the doctor may go on telling of this set-up: " +
+                     session->copied.error().message());
   }
   if (lines && session->nic.link().has_carrier()) {
     const auto back = wait_for_carrier(interface, carrier_timeout, {});

@@ -1,5 +1,7 @@
 #include "ferrings/zcrx/source.h"
 
+#include <fcntl.h>
+
 #include <algorithm>
 #include <atomic>
 #include <cassert>
@@ -32,6 +34,8 @@ Error explained(const ZcrxClearance& clearance, const Error& error) {
 
 struct ZcrxSource::Lender {
   Mapping area;
+  // Some kernels take every chunk back from a closing ring while the NIC can still write to it.
+  Fd ring;
   std::mutex mutex;
   std::vector<abi::ZcrxRqe> ended;  // Guarded by the mutex.
 };
@@ -64,7 +68,11 @@ Result<std::unique_ptr<ZcrxSource>> ZcrxSource::create(Loop& loop, const ZcrxCle
   auto registration = register_zcrx(
       std::bind_front(&RingQueue::register_resource, &(*ring)->queue()), clearance.binding);
   if (!registration) return std::unexpected(explained(clearance, registration.error()));
-  return std::make_unique<ZcrxSource>(**ring, std::move(*registration), clearance.binding);
+  auto source = std::make_unique<ZcrxSource>(**ring, std::move(*registration), clearance.binding);
+  if (clearance.binding.lease_bytes == 0) return source;
+  source->lender_->ring.reset(fcntl((*ring)->queue().fd(), F_DUPFD_CLOEXEC, 0));
+  if (!source->lender_->ring) return errno_failure("keep the ring for leases");
+  return source;
 }
 
 ZcrxSource::ZcrxSource(RingBackend& ring, ZcrxRegistration registration, const ZcrxBinding& binding)

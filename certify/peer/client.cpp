@@ -69,8 +69,8 @@ Result<PeerClient> PeerClient::connect(const SocketAddress& peer, const Token& t
     const auto now = std::chrono::steady_clock::now();
     if (now - began >= turn.patience) {
       return client.fault(0, fmt::format("still busy with other sessions after {} s; try again "
-                                         "later, or raise --wait-seconds",
-                                         turn.patience.count()));
+                                         "later, or raise {}",
+                                         turn.patience.count(), turn.option));
     }
     const bool moved = std::exchange(ahead, queued->sessions_ahead) != queued->sessions_ahead;
     if (moved && turn.on_queued) turn.on_queued(ahead);

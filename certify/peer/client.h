@@ -25,6 +25,7 @@ using Watch = std::function<Result<>()>;
 struct Turn {
   std::chrono::seconds patience{1800};
   std::function<void(uint32_t sessions_ahead)> on_queued;  // Whenever that number changes.
+  const char* option = "--wait-seconds";                   // What sets the patience.
 };
 
 // One session with a peer. It uses plain system calls, so it works whatever state io_uring is in.

@@ -177,8 +177,10 @@ class SmokeRun {
   Result<std::string> have_the_peer_ask(JobKind kind, uint16_t port) {
     const auto token = Token::load(request_.token_file);
     FERRINGS_TRY(token);
-    auto peer =
-        PeerClient::connect(peer_, *token, request_.timeout, [] { return Result<>{}; }, source_);
+    const Turn turn{.patience = std::chrono::ceil<std::chrono::seconds>(request_.timeout),
+                    .option = "--timeout-ms"};
+    auto peer = PeerClient::connect(
+        peer_, *token, request_.timeout, [] { return Result<>{}; }, source_, turn);
     FERRINGS_TRY(peer);
     // Time for the request, and for the peer to report a stall.
     const auto deadline =

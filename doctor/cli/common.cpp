@@ -7,6 +7,7 @@
 #include <ctime>
 
 #include <algorithm>
+#include <cstring>
 #include "ferrings/doctor/observe.h"
 #include "ferrings/probe/advisories/host.h"
 #include "ferrings/probe/kernel/file.h"
@@ -145,7 +146,10 @@ std::vector<std::string> files_under(const std::string& folder,
     }
   }
   if (error) reject_file(folder, error.message());
-  std::ranges::sort(files);
+  // So web-2 comes before web-10.
+  std::ranges::sort(files, [](const std::string& left, const std::string& right) {
+    return strverscmp(left.c_str(), right.c_str()) < 0;
+  });
   return files;
 }
 

@@ -8,18 +8,14 @@ const path = require('node:path');
 const { after, before, describe, test } = require('node:test');
 const { pathToFileURL } = require('node:url');
 
-const { chromium } = require('playwright-core');
-
+const { launchChromium, withoutChromium } = require('./support/browser');
 const rig = require('./support/certify');
 
 // An interface's name has at most 15 bytes, and no slash or space.
 const NIC = '<img>"\'&|*a*';
 const HOST = '</title><script>window.ran=1</script><b id=x>';
 
-const executablePath = process.env.PATH.split(':')
-  .map((folder) => path.join(folder, 'chromium'))
-  .find((file) => fs.existsSync(file));
-const skip = rig.withoutNamespaces() || (!executablePath && 'chromium is not on the PATH');
+const skip = rig.withoutNamespaces() || withoutChromium;
 
 describe('the certificate in a browser', { skip }, () => {
   let browser, page, run;
@@ -46,7 +42,7 @@ describe('the certificate in a browser', { skip }, () => {
     }
     rig.assertVerdict(run, 'certified');
 
-    browser = await chromium.launch({ executablePath, args: ['--disable-gpu', '--disable-quic'] });
+    browser = await launchChromium();
     // Without the page's policy, so that the escaping alone is tested.
     page = await browser.newPage({ bypassCSP: true, offline: true });
     page.on('request', (request) => requests.push(request.url()));

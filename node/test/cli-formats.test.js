@@ -138,7 +138,7 @@ test('a write that fails is an error, and leaves the old file alone', () => {
   assert.match(result.stderr, /cannot write .*EFBIG/);
   assert.equal(fs.readFileSync(file, 'utf8'), 'old');
   assert.deepEqual(fs.readdirSync(path.dirname(file)), ['report.json']);
-  assert.match(run(['caps', '-o', `${file}.d/x`]).stderr, /cannot write .*ENOENT/);
+  assert.match(run(['caps', '-o', `${file}/x`]).stderr, /cannot write .*(ENOTDIR|EEXIST)/);
   assert.equal(
     run(['caps'], { stdio: ['ignore', fs.openSync('/dev/full', 'w'), 'pipe'] }).status,
     1,
@@ -173,12 +173,68 @@ test('compare groups a fleet, tells equal names apart, and names a bad file', ()
   );
   const text = run(['compare', ...fleet]).stdout;
   assert.match(text, /^ {2}feature +web-0 \+48 +web-17$/m);
-  assert.match(text, /and 44 more; no on web-17/);
+  assert.match(text, /^recv-bundle +no on web-17; yes on the other 49$/m);
   const twins = [awkward, recorded(withHost({ name: NAME }))];
   assert.equal(new Set(report(['compare', ...twins]).hosts.map(({ name }) => name)).size, 2);
   assert.ok(!run(['compare', ...twins]).stdout.includes('\x1b'));
   assert.doesNotMatch(run(['compare', ...twins, '--format', 'markdown']).stdout, /<i>/);
   cli.assertUsageError(['compare', fleet[0], save('{\n,', 'bad.json')], /bad\.json: line 2/);
+});
+
+test('compare tells of gates that differ', () => {
+  const host = recorded(withHost({ name: 'web-1' }), noBundles);
+  const gated = (name) => save(run(['doctor', '--from', host, '--json', '--require', name]).stdout);
+  const text = run(['compare', gated('recv'), gated('recv-bundle')]).stdout;
+  assert.doesNotMatch(text, /Nothing differs/);
+  assert.match(text, /^gate .*feature\.recv-bundle/ms);
+});
+
+test('compare of many hosts gives the cause first, in 100 columns', () => {
+  const names = Object.keys(require(cli.sample('doctor-v1.json')).capabilities.features).slice(4);
+  const fleet = Array.from({ length: 60 }, (_, index) => {
+    const changes = [
+      withHost({ name: `a-rather-long-name-${index}.eu-central-1.compute.internal` }),
+      index % 6 === 0
+        ? cli.refusing('EPERM')
+        : withFeature(names[index % names.length], { support: 'no', errno: 'EINVAL' }),
+    ];
+    return save(run(['doctor', '--json', '--from', recorded(...changes)]).stdout);
+  });
+  const lines = run(['compare', ...fleet]).stdout.split('\n');
+  assert.deepEqual(
+    lines.filter((line) => line.length > 100),
+    [],
+  );
+  const firstWith = (pattern) => lines.findIndex((line) => pattern.test(line));
+  assert.match(lines[1], /^verdict +transport-blocked/);
+  assert.ok(firstWith(/^io-uring/) < firstWith(/not-tested/));
+  assert.doesNotMatch(lines.join(' '), /and \d+ more/);
+});
+
+test('one run writes several formats, into folders that it makes', () => {
+  const [sarif, labels] = ['new/a/scan.sarif', 'new/b/labels'].map((end) => `${cli.scratch}/${end}`);
+  const words = ['--require', 'recv-bundle', '--write', `sarif=${sarif}`, '--write', `nfd=${labels}`];
+  const doctor = report(['doctor', '--from', recorded(noBundles), ...words]);
+  assert.equal(doctor.exit, 2);
+
+  const [{ tool, results }] = JSON.parse(fs.readFileSync(sarif, 'utf8')).runs;
+  const errors = results.filter(({ level }) => level === 'error');
+  assert.deepEqual(
+    errors.map(({ ruleId }) => ruleId),
+    ['feature.recv-bundle'],
+  );
+  // GitHub refuses a result without a place.
+  assert.ok(errors[0].locations[0].physicalLocation.artifactLocation.uri);
+  assert.ok(tool.driver.rules.some(({ id }) => id === 'feature.recv-bundle'));
+
+  const lines = fs.readFileSync(labels, 'utf8').trim().split('\n');
+  assert.match(lines.shift(), /^# \+expiry-time=\d{4}-\d\d-\d\dT[\d:]{8}Z$/);
+  for (const line of lines) assert.match(line, /^[a-z][\w.-]{0,61}\w=(\w([\w.-]{0,61}\w)?)?$/);
+  assert.ok(lines.includes('ferrings-ready=true'));
+
+  cli.assertUsageError(['doctor', '--write', 'sarif'], /FORMAT=FILE/);
+  cli.assertUsageError(['doctor', '--write', 'sarf=x'], /did you mean "sarif"/);
+  cli.assertUsageError(['doctor', '--write', 'nfd=x', '--write', 'json=x'], /named twice/);
 });
 
 test('seccomp-profile adds the three calls and nothing else', () => {

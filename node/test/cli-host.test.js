@@ -221,7 +221,7 @@ test('an interface that does not exist fails any gate, and cannot be waived', ()
     ['--require-zcrx'],
     ['--require', 'recv'],
     ['--fail-on', 'fail'],
-    ['--policy', cli.save({ waivers })],
+    ['--policy', cli.save({ failOn: 'fail', waivers })],
   ]) {
     assert.equal(report(['doctor', '-i', 'no-such0', ...gate]).exit, 2);
   }

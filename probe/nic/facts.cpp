@@ -1,7 +1,6 @@
 #include "ferrings/probe/nic/facts.h"
 
 #include <algorithm>
-#include <set>
 #include <utility>
 
 namespace ferrings {
@@ -51,16 +50,12 @@ bool NicFacts::is_set_apart(uint32_t queue) const {
   return rules && std::ranges::count(*rules, queue, &SteeringRule::queue) != 0 && rss_avoids(queue);
 }
 
-uint32_t NicFacts::default_queue(std::optional<uint16_t> port) const {
-  if (!rules || !rss) return last_queue();
-  const std::set<uint32_t> in_rss(rss->begin(), rss->end());
-  std::optional<uint32_t> highest;
+std::optional<uint32_t> NicFacts::queue_of_port(uint16_t port) const {
+  if (!rules) return std::nullopt;
   for (const SteeringRule& rule : *rules) {
-    if (!rule.queue || in_rss.contains(*rule.queue)) continue;
-    if (port && rule.port == port) return *rule.queue;
-    highest = std::max(highest, rule.queue);
+    if (rule.port == port && rule.queue && rss_avoids(*rule.queue)) return rule.queue;
   }
-  return highest.value_or(last_queue());
+  return std::nullopt;
 }
 
 }  // namespace ferrings

@@ -153,9 +153,8 @@ struct NicFacts {
   [[nodiscard]] bool rss_avoids(uint32_t queue) const;
   // RSS avoids it and a rule leads to it, as after a set-up.
   [[nodiscard]] bool is_set_apart(uint32_t queue) const;
-  // Of the queues that are set apart, the one that `port` is steered to, or the highest. Without
-  // any, the last: queue 0 also gets the frames that are not IP.
-  [[nodiscard]] uint32_t default_queue(std::optional<uint16_t> port = {}) const;
+  // The queue that a rule steers the port to, if RSS avoids it.
+  [[nodiscard]] std::optional<uint32_t> queue_of_port(uint16_t port) const;
 };
 
 }  // namespace ferrings

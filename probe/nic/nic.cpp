@@ -186,6 +186,14 @@ Result<OffloadFacts> Nic::offloads() {
   return unless_failed(asked, facts);
 }
 
+Result<Offload> Nic::offload(std::string_view name) {
+  Offload state;
+  const auto asked = ethtool_get(
+      "FEATURES_GET", ETHTOOL_MSG_FEATURES_GET,
+      [&](const void*, const Attributes& reply) { state = parse_offload(reply, name); });
+  return unless_failed(asked, state);
+}
+
 Result<Nic::RuleTable> Nic::rule_table() {
   ethtool_rxnfc count{.cmd = ETHTOOL_GRXCLSRLCNT};
   FERRINGS_TRY(ethtool_ioctl("ETHTOOL_GRXCLSRLCNT", &count));

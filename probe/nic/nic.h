@@ -37,6 +37,7 @@ class Nic {
   Result<ChannelFacts> channels();
   Result<RingFacts> rings();
   Result<OffloadFacts> offloads();
+  Result<Offload> offload(std::string_view name);
   Result<std::vector<SteeringRule>> rules();
   Result<uint32_t> rule_table_size();
   Result<RssTable> rss();

@@ -18,7 +18,7 @@ namespace ferrings {
 
 struct ZcrxRequest {
   std::string interface;             // Empty for the default.
-  std::optional<uint32_t> rx_queue;  // By default, NicFacts::default_queue().
+  std::optional<uint32_t> rx_queue;  // By default, ZcrxFacts::queue().
   uint32_t rx_buffer_size = 0;       // 0 is one page.
   bool active = false;  // Register on the queue and release it, which restarts the queue.
   // A server's own choices, which are not stored in reports.
@@ -65,9 +65,18 @@ struct ZcrxFacts {
   std::optional<RecordedSetup> setup;
   ZcrxRegistrationFacts registration;
 
-  [[nodiscard]] uint32_t queue() const {
-    return request.rx_queue.value_or(nic.default_queue(request.port));
+  // The one that was named, or that the port is steered to, or that was set up last. Any other
+  // queue that is set apart may be another program's.
+  [[nodiscard]] std::optional<uint32_t> own_queue() const {
+    if (request.rx_queue) return request.rx_queue;
+    if (const auto steered = request.port ? nic.queue_of_port(*request.port) : std::nullopt) {
+      return steered;
+    }
+    if (setup && !setup->ports.empty()) return setup->ports.back().queue;
+    return std::nullopt;
   }
+  // Otherwise the last, since queue 0 also gets the frames that are not IP.
+  [[nodiscard]] uint32_t queue() const { return own_queue().value_or(nic.last_queue()); }
   // What a registration would ask for.
   [[nodiscard]] ZcrxBinding binding() const;
 };

@@ -7,6 +7,7 @@
 
 #include "ferrings/transport/stream/sockets.h"
 #include "ferrings/zcrx/nic_changes.h"
+#include "ferrings/zcrx/preflight.h"
 #include "ferrings/zcrx/test/lab.h"
 #include "ferrings/zcrx/test/stream_client.h"
 
@@ -16,6 +17,7 @@ namespace {
 using AnyDriver = LabTest;
 using Mlx5 = LabTest;
 using Bnxt = LabTest;
+using Gve = LabTest;
 
 // The kernel refuses a program that reads one buffer for as long as the split is set.
 bool takes_xdp() {
@@ -107,6 +109,28 @@ TEST_F(AnyDriver, UndoingASecondQueueLeavesTheFirstReady) {
   ASSERT_OK(apply_nic_setup({kNic, {6000}, 2}, second));
   ASSERT_OK(revert_nic_setup(kNic, second));
   EXPECT_EQ(blockers_of(probe_actively()), "");
+}
+
+TEST_F(Gve, AServerDoesNotTakeAQueueThatWasSetApartForAnotherPort) {
+  const std::filesystem::path theirs = testing::TempDir() + "theirs.json";
+  ASSERT_OK(apply_nic_setup({kNic, {6000}}, theirs));
+  const Capabilities capabilities = probe_capabilities(zcrx_features(), {});
+  const auto refused = zcrx_preflight({kNic}, capabilities, {}, 5000);
+  ASSERT_FALSE(refused);
+  EXPECT_TRUE(refused.error().detail.contains("set apart for other traffic"));
+  ASSERT_OK(zcrx_preflight({kNic}, capabilities, {}, 6000));
+  ASSERT_OK(zcrx_preflight({kNic, kQueue}, capabilities, {}, 5000));
+  ASSERT_OK(revert_nic_setup(kNic, theirs));
+}
+
+TEST_F(Gve, ARevertOnALinkThatIsDownChangesNothing) {
+  ASSERT_OK(set_up());
+  const std::string ready = nic_state();
+  ASSERT_TRUE(shell("ip link set zc0 down"));
+  EXPECT_EQ(errno_of(revert_nic_setup(kNic)), ENETDOWN);
+  ASSERT_TRUE(shell("ip link set zc0 up"));
+  EXPECT_EQ(nic_state(), ready);
+  ASSERT_OK(revert_nic_setup(kNic));
 }
 
 TEST_F(Mlx5, ArpIsLostWhileQueueZeroIsBoundAndNotOnTheDefaultQueue) {

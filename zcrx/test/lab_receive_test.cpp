@@ -261,8 +261,10 @@ TEST_F(Receive, LeasesAreBoundedKeepTheirBytesAndOutliveTheServer) {
   }
   ASSERT_EQ(echo_streams("10.99.0.1", kPort, 1, 4 * kMiB), "");
   server->reset();
-  ASSERT_OK(Nic::open(kNic).value().wait_for_release(kQueue));
+  Nic nic = Nic::open(kNic).value();
+  EXPECT_EQ(errno_of(nic.wait_for_release(kQueue)), EBUSY);
   EXPECT_EQ(hoarder->release_intact(), most);
+  ASSERT_OK(nic.wait_for_release(kQueue));
 }
 
 TEST_F(Receive, LargeChunksAreUsedWhereOffered) {

@@ -76,6 +76,12 @@ plug_nic driver=gve-gqi
 check "gve without DQO: the cause is named" says 'does not offer header split.*DQO' 1 \
   setup --port 5000 --apply
 
+plug_nic driver=mlx5-old
+factory=$(nic_settings)
+check "mlx5 before Linux 6.17: the cause is named" \
+  says 'does not offer header split; fix: use Linux 6.17.*the NIC is as it was' 1 setup --port 5000 --apply
+check "mlx5 before Linux 6.17: the NIC is as it was" is_unchanged "$factory"
+
 plug_nic driver=mlx5
 for flag in 'rx_cqe_compress on' 'rx_striding_rq off'; do
   # shellcheck disable=SC2086

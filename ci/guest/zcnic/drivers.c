@@ -69,6 +69,18 @@ static netdev_features_t mlx5_fix_features(struct zc_nic *nic, netdev_features_t
 	return wanted;
 }
 
+/* bnxt_set_ring_params: there are aggregation rings for these three reasons. */
+static bool bnxt_splits(const struct zc_nic *nic)
+{
+	return splits_with_hardware_gro(nic) || splits_when_set(nic) || nic->dev->mtu > PAGE_SIZE;
+}
+
+/* bnxt_set_ringparam */
+static int bnxt_set_split(struct zc_nic *nic, u8 split, struct netlink_ext_ack *extack)
+{
+	return set_split_never_off(nic, split, extack) ?: set_split_plainly(nic, split, extack);
+}
+
 /* gve_set_hsplit_config: "auto" leaves the split as it is. */
 static int gve_set_split(struct zc_nic *nic, u8 split, struct netlink_ext_ack *extack)
 {
@@ -158,6 +170,12 @@ static const struct zc_driver zc_drivers[] = {
 		.set_split = mlx5_next_set_split,
 	},
 	{
+		/* Before Linux 6.17: it reports the split, and takes no setting for it. */
+		.name = "mlx5-old",
+		MLX5,
+		.reported_split = report_the_state,
+	},
+	{
 		.name = "bnxt",
 		.module = "bnxt_en",
 		/* bnxt_init_one, bnxt_set_dflt_rfs */
@@ -168,10 +186,9 @@ static const struct zc_driver zc_drivers[] = {
 		.has_thresh = true,
 		.thresh = 640,			/* bnxt_init_ring_params */
 		.thresh_max = 1023,		/* bnxt_get_ringparam */
-		/* bnxt_get_ringparam: on while there are aggregation rings */
-		.splits = splits_always,
-		.reported_split = report_the_state,
-		.set_split = set_split_never_off,	/* bnxt_set_ringparam */
+		.splits = bnxt_splits,
+		.reported_split = report_the_state,	/* bnxt_get_ringparam */
+		.set_split = bnxt_set_split,
 		.locations = ZC_ONLY_ANY,	/* bnxt_srxclsrlins */
 		.insert_without_ntuple = EPERM,	/* the same; bnxt_set_features */
 		.insert_while_down = EAGAIN,	/* the same */

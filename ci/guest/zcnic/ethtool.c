@@ -41,7 +41,7 @@ static int zc_set_ringparam(struct net_device *dev, struct ethtool_ringparam *ri
 
 	if (ring->rx_pending < ZC_MIN_RING)
 		return -EINVAL;
-	err = nic->driver->set_split(nic, kring->tcp_data_split, extack);
+	err = nic->driver->set_split ? nic->driver->set_split(nic, kring->tcp_data_split, extack) : 0;
 	if (err)
 		return err;
 	WRITE_ONCE(nic->hds_thresh, kring->hds_thresh);
@@ -178,7 +178,7 @@ void zc_init_ethtool(struct zc_nic *nic)
 	zc_spread(nic->rss, ZC_DEF_QUEUES);
 	nic->private_flags = ZC_STRIDING_RQ;
 	*ops = (struct ethtool_ops){
-		.supported_ring_params	= ETHTOOL_RING_USE_TCP_DATA_SPLIT |
+		.supported_ring_params	= (driver->set_split ? ETHTOOL_RING_USE_TCP_DATA_SPLIT : 0) |
 					  (driver->has_thresh ? ETHTOOL_RING_USE_HDS_THRS : 0),
 		/* Otherwise these run without RTNL, which the helpers they call need. */
 		.op_needs_rtnl		= ETHTOOL_OP_NEEDS_RTNL_SCHANNELS |

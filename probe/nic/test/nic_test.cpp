@@ -108,16 +108,22 @@ TEST(ZcrxJudge, NoDriverIsRuledOutByItsNameOrTheKernelsVersion) {
   }
 }
 
-TEST(ZcrxJudge, TheDefaultQueueIsTheOneThatIsSetUpOrElseTheLast) {
-  NicFacts nic = ready_host().nic;
-  nic.rss = RssTable{0, 3};
-  nic.rules = std::vector<SteeringRule>{{0, FlowType::tcp4, 22, true, 0},
-                                        {1, FlowType::tcp4, 80, true, 1},
-                                        {2, FlowType::tcp4, 81, true, 2}};
-  EXPECT_EQ(nic.default_queue(), 2U);
-  EXPECT_EQ(nic.default_queue(80), 1U);
-  nic.rules->resize(1);
-  EXPECT_EQ(nic.default_queue(), 3U);
+TEST(ZcrxJudge, TheDefaultQueueIsThePortsOrTheOneThatWasSetUpAndNeverAnothers) {
+  ZcrxFacts facts = ready_host();
+  facts.request.rx_queue.reset();
+  facts.nic.rss = RssTable{0, 3};
+  facts.nic.rules = std::vector<SteeringRule>{{0, FlowType::tcp4, 22, true, 0},
+                                              {1, FlowType::tcp4, 80, true, 1},
+                                              {2, FlowType::tcp4, 81, true, 2}};
+  EXPECT_EQ(facts.queue(), 3U);
+  facts.request.port = 22;
+  EXPECT_EQ(facts.queue(), 3U);
+  facts.setup = RecordedSetup{.ports = {{.flow = FlowType::tcp4, .port = 80, .queue = 1}}};
+  EXPECT_EQ(facts.queue(), 1U);
+  facts.request.port = 81;
+  EXPECT_EQ(facts.queue(), 2U);
+  facts.request.rx_queue = 0;
+  EXPECT_EQ(facts.queue(), 0U);
 }
 
 TEST(ZcrxArea, GrowsWithTheRingTheMtuAndTheWindow) {

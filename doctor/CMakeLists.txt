@@ -12,6 +12,7 @@ ferrings_library(
     observe.cpp
     report_json.cpp
     seccomp_profile.cpp
+    seccomp_resource.cpp
     server_backend.cpp
   PUBLIC ferrings::certify
   PRIVATE fmt::fmt)

@@ -24,8 +24,10 @@ bool is_conditional(const Field& rule) {
   });
 }
 
+}  // namespace
+
 // Old profiles give one "name" to a rule.
-Names names_of(const Field& rule) {
+Names calls_of_rule(const Field& rule) {
   const auto list = rule.find("names");
   if (!list) return {rule.at("name").text()};
   Names names;
@@ -42,7 +44,7 @@ Json with_io_uring(const Field& root) {
   Json rules = Json::array();
   const auto old_rules = root.find("syscalls");
   for (const Field& rule : old_rules ? old_rules->items() : std::vector<Field>()) {
-    Names names = names_of(rule);
+    Names names = calls_of_rule(rule);
     Json kept = rule.json();
     if (!allows(rule.at("action"))) {
       // A rule that refuses a call by name could win over the new one.
@@ -60,8 +62,6 @@ Json with_io_uring(const Field& root) {
   if (old_rules || !rules.empty()) profile["syscalls"] = std::move(rules);
   return profile;
 }
-
-}  // namespace
 
 reports::Parsed<std::string> allow_io_uring(std::string_view profile, bool compact) {
   return reports::read_json(

@@ -1,4 +1,4 @@
-# The component "library" of cmake --install, and CPack's .deb of the component "cli".
+# The component "library" of cmake --install, and CPack's .deb and .rpm of the component "cli".
 
 include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
@@ -37,6 +37,27 @@ set(CPACK_DEBIAN_PACKAGE_SECTION admin)
 if(NOT CPACK_DEBIAN_PACKAGE_DEPENDS)
   set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 endif()
+
+# rpmbuild reads the dependencies from the binary, as sonames. Those are the same on Red Hat and SUSE,
+# and the names of the libraries' packages are not.
+set(CPACK_RPM_PACKAGE_AUTOREQ yes)
+set(CPACK_RPM_FILE_NAME RPM-DEFAULT)
+set(CPACK_RPM_PACKAGE_ARCHITECTURE "${CMAKE_SYSTEM_PROCESSOR}")
+set(CPACK_RPM_PACKAGE_DESCRIPTION "${CPACK_PACKAGE_DESCRIPTION}")
+set(CPACK_RPM_PACKAGE_GROUP Applications/System)
+set(CPACK_RPM_PACKAGE_LICENSE MIT)
+set(CPACK_RPM_PACKAGE_VENDOR "${CPACK_PACKAGE_CONTACT}")
+set(CPACK_RPM_COMPRESSION_TYPE xz)
+# CPack has stripped the binary, and rpmbuild would try this machine's strip on another target's.
+set(CPACK_RPM_SPEC_INSTALL_POST /bin/true)
+set(CPACK_RPM_SPEC_MORE_DEFINE "%define _build_id_links none\n%define _buildhost localhost")
+# Other packages own these folders.
+set(CPACK_RPM_EXCLUDE_FROM_AUTO_FILELIST_ADDITION
+  /usr/share/bash-completion /usr/share/bash-completion/completions
+  /usr/share/fish /usr/share/fish/vendor_completions.d
+  /usr/share/man /usr/share/man/man1
+  /usr/share/zsh /usr/share/zsh/site-functions)
+
 # A source package would hold the lab's GPL module.
 set(CPACK_SOURCE_IGNORE_FILES /ci/guest/zcnic/ /build/ /node_modules/ /prebuilds/ "/\\.git")
 set(CPACK_VERBATIM_VARIABLES ON)

@@ -61,10 +61,8 @@ test('installing the tarball fetches nothing and runs nothing', () => {
 });
 
 test('the checksums are right, and the LGPL libraries come with their sources', () => {
-  assert.match(
-    run(['sha256sum', '--check', 'SHA256SUMS'], { cwd: release.releaseFile('') }),
-    /tgz/,
-  );
+  const checked = run(['sha256sum', '--check', 'SHA256SUMS'], { cwd: release.releaseFile('') });
+  for (const kind of ['tgz', 'deb', 'rpm']) assert.ok(checked.includes(`.${kind}: OK`), kind);
   const sources = release.releaseFile(`ferrings-${release.version}-library-sources.tar`);
   const listed = run(['tar', '-tf', sources]);
   for (const name of ['libnl3', 'elfutils']) assert.match(listed, RegExp(`${name}_.*orig\\.tar`));
@@ -74,9 +72,9 @@ test("the check of the floor refuses this system's own programs", () => {
   assert.ok(beyondFloor('/bin/ls').includes('GLIBC_2.34'));
 });
 
-for (const [target, machine, architecture, options] of [
-  ['linux-x64-glibc', /X86-64/, 'amd64', {}],
-  ['linux-arm64-glibc', /AArch64/, 'arm64', onlyWith('arm64')],
+for (const [target, machine, architecture, rpmArchitecture, options] of [
+  ['linux-x64-glibc', /X86-64/, 'amd64', 'x86_64', {}],
+  ['linux-arm64-glibc', /AArch64/, 'arm64', 'aarch64', onlyWith('arm64')],
 ]) {
   describe(target, options, () => {
     const file = (name) => path.join(unpacked, 'prebuilds', target, name);
@@ -126,6 +124,24 @@ for (const [target, machine, architecture, options] of [
         'share/man/man1/ferrings.1',
         'share/zsh/site-functions/_ferrings',
       ]);
+    });
+
+    test('the .rpm holds what the .deb does, and asks for the same libraries', () => {
+      const query = (...words) =>
+        run(['rpm', '--query', '--package', release.rpm(rpmArchitecture), ...words]);
+      assert.equal(query('--queryformat', '%{ARCH}'), rpmArchitecture);
+      const listed = query('--queryformat', '[%{FILEMODES:perms} %{FILEUSERNAME} %{FILENAMES}\n]');
+      assert.doesNotMatch(listed, /^.{5}w|^.{8}w|^\S+ (?!root )/m);
+      const inDeb = run(['dpkg-deb', '--contents', release.deb(architecture)]);
+      assert.deepEqual(
+        matches(listed, /^-.* (\S+)$/gm).sort(),
+        matches(inDeb, /^-.* \.(\S+)$/gm).sort(),
+      );
+      for (const owned of matches(listed, /^d.* (\S+)$/gm)) assert.match(owned, /\/ferrings\b/);
+      const needed = [...new Set(matches(query('--requires'), /^([^\s(]+)/gm))];
+      assert.ok(needed.includes('libc.so.6'));
+      const others = needed.filter((name) => !OF_GLIBC.test(name) && !/^(rpmlib|rtld)$/.test(name));
+      assert.deepEqual(others.sort(), BUNDLED);
     });
   });
 }

@@ -22,6 +22,14 @@ function folder(name) {
   return made;
 }
 
+/** For many files that are synced to disk, which can take a minute to write and remove there. */
+function folderInMemory(name) {
+  const made = folder(name);
+  run(['mount', '-t', 'tmpfs', '-o', 'mode=755', 'tmpfs', made]);
+  process.prependListener('exit', () => run(['umount', '--lazy', made]));
+  return made;
+}
+
 /** A user's environment: nothing of the test runner's, and nothing that steers ferrings. */
 const ENVIRONMENT = Object.fromEntries(
   Object.entries(process.env).filter(([name]) => !/^(FERRINGS_|NODE_TEST_)/.test(name)),
@@ -52,12 +60,14 @@ module.exports = {
   attempt,
   checkout,
   folder,
+  folderInMemory,
   releaseFile,
   run,
   tarball,
   unpackTarball,
   version,
   deb: (architecture) => releaseFile(`ferrings_${version}_${architecture}.deb`),
+  rpm: (architecture) => releaseFile(`ferrings-${version}-1.${architecture}.rpm`),
   prepared: (name) => path.join(process.env.PACKAGE_TEST_ROOTS, name),
   /** The words before a command that give it a loopback device and no other network. */
   isolated: ['unshare', '--net', 'sh', '-ec', 'ip link set lo up; exec "$@"', 'sh'],

@@ -6,8 +6,7 @@ const path = require('node:path');
 
 const { checkout, folder, isolated, prepared, run } = require('./release');
 
-function copyOfDebian(architecture) {
-  const root = folder(`debian-${architecture}`);
+function copyOfDebian(architecture, root = folder(`debian-${architecture}`)) {
   run(['cp', '-a', `${prepared(architecture)}/.`, root]);
   return root;
 }

@@ -42,11 +42,12 @@ Result<ZcrxClearance> zcrx_preflight(const ZcrxOptions& options, const Capabilit
                             .lease_bytes = options.lease_bytes};
   ZcrxFacts facts = gather_zcrx_facts(request, capabilities, advisories);
   if (would_take_anothers_queue(facts, request)) {
-    return failure(kZcrxRefused, 0,
-                   fmt::format("queue {0} of {1} is set apart for other traffic than port {2}; fix: "
-                               "ferrings zcrx-setup --interface {1} --port {2} --apply, or name "
-                               "the queue if it is yours",
-                               facts.queue(), reports::shell_word(facts.nic.name), *port));
+    return failure(
+        kZcrxRefused, 0,
+        fmt::format("queue {0} of {1} is set apart for other traffic than port {2}; fix: "
+                    "ferrings zcrx-setup --interface {1} --port {2} --apply, or name "
+                    "the queue if it is yours",
+                    facts.queue(), reports::shell_word(facts.nic.name), *port));
   }
   if (held_by_io_uring(facts)) {
     auto nic = Nic::open(facts.nic.name);

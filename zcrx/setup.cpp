@@ -161,8 +161,9 @@ Result<> wait_for_queues(Session& session) {
     // A kernel that cannot list queues cannot bind one. A link that is down hides a binding.
     if (released || released.error().code == EOPNOTSUPP) continue;
     if (released.error().code != ENETDOWN) return released;
-    return std::unexpected(explained(
-        session.nic, fmt::format("tell whether queue {} is still bound", *queue), released.error()));
+    return std::unexpected(explained(session.nic,
+                                     fmt::format("tell whether queue {} is still bound", *queue),
+                                     released.error()));
   }
   return {};
 }

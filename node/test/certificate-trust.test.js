@@ -26,7 +26,17 @@ const theirs = makeKeys('theirs');
 test('a key of the wrong kind is named, and no secret is printed', () => {
   const sample = `${cli.root}/certify/test/samples/default-v1.json`;
   const trust = (key) => ['doctor', '--certificate', sample, '--trust', key];
-  const sign = (key) => ['certify', '-i', 'lo', '--peer', '127.0.0.1:1', '--report-dir', `${cli.scratch}/unused`, '--sign', key];
+  const sign = (key) => [
+    'certify',
+    '-i',
+    'lo',
+    '--peer',
+    '127.0.0.1:1',
+    '--report-dir',
+    `${cli.scratch}/unused`,
+    '--sign',
+    key,
+  ];
   cli.assertUsageError(trust(ours.secret), /expected a PUBLIC KEY, found "PRIVATE KEY"; make one/);
   cli.assertUsageError(sign(ours.open), /expected a PRIVATE KEY, found "PUBLIC KEY"; make one/);
   cli.assertUsageError(trust(makeKeys('other', 'x25519').open), /not an Ed25519 key/);
@@ -70,10 +80,31 @@ describe('a signed certificate', { skip: rig.withoutNamespaces() }, () => {
 
   test('is verified by OpenSSL, which can also sign one', () => {
     const verify = (key) =>
-      openssl('pkeyutl', '-verify', '-pubin', '-inkey', key, '-rawin', '-in', run.file, '-sigfile', `${run.file}.sig`).status;
+      openssl(
+        'pkeyutl',
+        '-verify',
+        '-pubin',
+        '-inkey',
+        key,
+        '-rawin',
+        '-in',
+        run.file,
+        '-sigfile',
+        `${run.file}.sig`,
+      ).status;
     assert.deepEqual([verify(ours.open), verify(theirs.open)], [0, 1]);
     const copy = save(text);
-    openssl('pkeyutl', '-sign', '-inkey', theirs.secret, '-rawin', '-in', copy, '-out', `${copy}.sig`);
+    openssl(
+      'pkeyutl',
+      '-sign',
+      '-inkey',
+      theirs.secret,
+      '-rawin',
+      '-in',
+      copy,
+      '-out',
+      `${copy}.sig`,
+    );
     assert.equal(doctor(copy, '--trust', theirs.open).exit, 0);
   });
 
@@ -109,7 +140,7 @@ describe('a signed certificate', { skip: rig.withoutNamespaces() }, () => {
   });
 
   test('meets no gate where io_uring is denied', () => {
-    const under = [...hosts.near, cli.denyIoUring];
+    const under = [...hosts.near, cli.denyIoUring, 'all', 'EPERM'];
     const denied = cli.report(['doctor', '--certificate', run.file], { under });
     assert.deepEqual([denied.verdict, denied.exit], ['transport-blocked', 2]);
   });
@@ -148,7 +179,14 @@ describe('a signed certificate', { skip: rig.withoutNamespaces() }, () => {
     ];
     const passing = (scope) =>
       cli
-        .report(['fleet', ...fleet, '--certificate', certificate, '--policy', save({ certificate: { scope } })])
+        .report([
+          'fleet',
+          ...fleet,
+          '--certificate',
+          certificate,
+          '--policy',
+          save({ certificate: { scope } }),
+        ])
         .hosts.filter(({ passed }) => passed)
         .map(({ name }) => name);
     assert.deepEqual(passing('host'), [hostReport.host.name]);

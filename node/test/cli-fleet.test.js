@@ -31,7 +31,7 @@ const mixed = folderOf(
 const policy = save({
   require: ['ready', 'buffer-ring'],
   forbid: ['host.somaxconn'],
-  waivers: [{ finding: 'host.somaxconn', vendor: 'rhel', reason: 'why', expires: '2999-01-01' }],
+  waivers: [{ finding: 'host.somaxconn', vendor: 'redhat', reason: 'why', expires: '2999-01-01' }],
 });
 const hostsByCause = ({ causes }) =>
   Object.fromEntries(causes.map(({ finding, hosts }) => [finding, hosts]));
@@ -99,7 +99,9 @@ test('reports read the same from lines, from a stream, and however they were sav
     assert.deepEqual(outcome([save(input, 'all.jsonl')]), expected);
     assert.deepEqual(outcome(['-'], { input }), expected);
   }
-  indented.forEach((text, index) => save(Buffer.from(windows(text), 'utf16le'), `deep/${index}/r.json`));
+  indented.forEach((text, index) =>
+    save(Buffer.from(windows(text), 'utf16le'), `deep/${index}/r.json`),
+  );
   save('not a report', 'deep/README.md');
   save('\0\x05\x16\x07', 'deep/._r.json');
   assert.deepEqual(outcome([`${cli.scratch}/deep`]), expected);
@@ -134,7 +136,7 @@ const rendered = (format) => run(['fleet', awkward, '--policy', policy, '--forma
 test('every format names the failing host, as text', () => {
   for (const [format, mark] of Object.entries({
     markdown: /^## 1 of 2 hosts fails\n.*&lt;\/td&gt;&lt;script&gt;/s,
-    junit: /name="&lt;\/td&gt;[^"]*" time="0"><failure /,
+    junit: /name="&#60;\/td&#62;[^"]*" time="0"><failure /,
     prometheus: /^ferrings_fleet_host_passed\{host="<\/td>.*\\"'&\|\*a\*\\\\",kernel="7.3.8"\} 0$/m,
     github: /^::error title=host\.somaxconn::1 host: <\/td>/m,
     nfd: /^ferrings-fleet-failing-hosts=1$/m,

@@ -212,8 +212,17 @@ test('compare of many hosts gives the cause first, in 100 columns', () => {
 });
 
 test('one run writes several formats, into folders that it makes', () => {
-  const [sarif, labels] = ['new/a/scan.sarif', 'new/b/labels'].map((end) => `${cli.scratch}/${end}`);
-  const words = ['--require', 'recv-bundle', '--write', `sarif=${sarif}`, '--write', `nfd=${labels}`];
+  const [sarif, labels] = ['new/a/scan.sarif', 'new/b/labels'].map(
+    (end) => `${cli.scratch}/${end}`,
+  );
+  const words = [
+    '--require',
+    'recv-bundle',
+    '--write',
+    `sarif=${sarif}`,
+    '--write',
+    `nfd=${labels}`,
+  ];
   const doctor = report(['doctor', '--from', recorded(noBundles), ...words]);
   assert.equal(doctor.exit, 2);
 

@@ -28,13 +28,13 @@ test('a policy that requires nothing is refused, unless a flag adds to it', () =
 
 test('a waiver holds only for the vendors, kernels and hosts that it names', () => {
   const hosts = [
-    hostReport('db-1', ofVendor('rhel'), smallBacklog),
+    hostReport('db-1', ofVendor('redhat'), smallBacklog),
     hostReport('web-1', ofVendor('debian'), smallBacklog),
     hostReport('web-2', ofVendor('ubuntu'), smallBacklog),
   ];
   for (const [scope, excused] of [
     [{}, ['db-1', 'web-1', 'web-2']],
-    [{ vendor: 'rhel' }, ['db-1']],
+    [{ vendor: 'redhat' }, ['db-1']],
     [{ vendor: ['debian', 'ubuntu'] }, ['web-1', 'web-2']],
     [{ kernel: '6.12.*' }, ['db-1', 'web-1']],
     [{ host: 'WEB-*' }, ['web-1', 'web-2']],
@@ -110,7 +110,9 @@ test('a printed workaround meets the gate that printed it, or says that it does 
     const { fix } = finding(judge(host, policy), id);
     assert.match(fix, /FERRINGS_DISABLE=defer-taskrun/);
     assert.equal(fix.includes('does not meet this gate'), !meets, fix);
-    const left = broken(afterwards, policy).filter((one) => [id, 'feature.defer-taskrun'].includes(one));
+    const left = broken(afterwards, policy).filter((one) =>
+      [id, 'feature.defer-taskrun'].includes(one),
+    );
     assert.equal(left.length === 0, meets);
   }
 });
@@ -128,7 +130,7 @@ test('a rule that cannot be meant gets its line and cause', () => {
     [{ ...ready, waivers: [waiver('recv', { host: [] })] }, /empty list/],
     [{ ...ready, waivers: [waiver('recv', { host: null })] }, /null is no value/],
     [{ ...ready, waivers: [waiver('recv', { hosts: 'web-1' })] }, /did you mean "host"/],
-    [{ certificate: { scope: 'fleet' } }, /"model"/],
+    [{ certificate: { scope: 'fleet' } }, /values are host, model/],
   ]) {
     assertUsageError(['doctor', '--policy', save(policy)], message);
   }

@@ -153,9 +153,9 @@ ZcrxCheck check_setup(const Host& host) {
           ? "a reload of the driver has undone the set-up"
           : "the set-up was cut short, or undone by a link flap, a driver reset or another tool";
   return worth_trying(
-      fail(fmt::format("{}: {}", cause, reports::joined(lost, ", ")),
-           fmt::format("{}; or to forget it: ferrings zcrx-setup --interface {} --revert",
-                       setup_again(host, *setup), host.word())));
+      fail(fmt::format("{}: {}; if it is no longer wanted, zcrx-setup --revert forgets it", cause,
+                       reports::joined(lost, ", ")),
+           setup_again(host, *setup)));
 }
 
 }  // namespace ferrings::zcrx_checks

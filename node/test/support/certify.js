@@ -72,7 +72,11 @@ function startCertify(host, words, env, folder = fs.mkdtempSync(path.join(scratc
   const run = start(host, [binary, 'certify', '--report-dir', folder, ...words], env);
   const done = run.done.then((result) => {
     const signature = words.includes('--sign') ? ['certificate.json.sig'] : [];
-    assert.deepEqual(fs.readdirSync(folder).sort(), [...REPORTS, ...signature].sort(), result.stderr);
+    assert.deepEqual(
+      fs.readdirSync(folder).sort(),
+      [...REPORTS, ...signature].sort(),
+      result.stderr,
+    );
     const texts = REPORTS.map((name) => fs.readFileSync(path.join(folder, name), 'utf8'));
     const certificate = JSON.parse(texts[1]);
     assertValid('certificate', certificate);

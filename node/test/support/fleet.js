@@ -7,7 +7,7 @@ const cli = require('./cli');
 
 const KERNELS = {
   upstream: ['7.4.0'],
-  rhel: ['6.12.0-55.9.1.el10_0.x86_64'],
+  redhat: ['6.12.0-55.9.1.el10_0.x86_64'],
   debian: ['6.12.48+deb13-amd64', '#1 SMP PREEMPT_DYNAMIC Debian 6.12.48-1 (2025-09-20)'],
   ubuntu: ['6.8.0-51-generic', '#52-Ubuntu SMP', 'Ubuntu 6.8.0-51.52-generic 6.8.12'],
   amazon: ['6.12.40-63.114.amzn2023.x86_64'],

@@ -43,8 +43,10 @@ std::string summary(const reports::Traffic& traffic) {
 
 std::vector<std::string> default_path_advisories() {
   const KernelBase kernel = identify_kernel(read_kernel_names());
+  const auto advisories = host_advisories();
+  if (!advisories) return {"any advisory (" + advisories.error().message() + ")"};
   std::vector<std::string> ids;
-  for (const Assessment& one : assess_advisories(built_in_advisories(), kernel)) {
+  for (const Assessment& one : assess_advisories(*advisories, kernel)) {
     if (!one.advisory->zcrx && one.exposure != Exposure::not_affected) {
       ids.push_back(one.advisory->id);
     }

@@ -16,6 +16,8 @@ ferrings_library(
   PUBLIC ferrings::certify
   PRIVATE fmt::fmt)
 
+add_subdirectory(feeds)
+
 add_executable(ferrings_cli
   cli/advisories.cpp
   cli/capabilities.cpp
@@ -40,7 +42,7 @@ set_target_properties(ferrings_cli PROPERTIES
 target_compile_definitions(ferrings_doctor PUBLIC FERRINGS_VERSION="${PROJECT_VERSION}")
 find_path(CLI11_INCLUDE_DIR CLI/App.hpp REQUIRED)
 target_include_directories(ferrings_cli SYSTEM PRIVATE ${CLI11_INCLUDE_DIR})
-target_link_libraries(ferrings_cli PRIVATE ferrings::doctor ferrings::zcrx fmt::fmt)
+target_link_libraries(ferrings_cli PRIVATE ferrings::doctor doctor_feeds ferrings::zcrx fmt::fmt)
 
 ferrings_test(doctor_test SOURCES test/host_test.cpp LINK ferrings::doctor ZLIB::ZLIB)
 ferrings_fuzzer(files SOURCES test/files_fuzzer.cpp test/json_mutator.cpp LINK ferrings::doctor)

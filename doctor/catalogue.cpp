@@ -121,8 +121,11 @@ std::vector<FindingKind> host_kinds() {
      "Vendors' backports add features to old kernels and sometimes break them in new ones. This warns about a feature that the kernel's version should have and that fails, and about any that gives wrong bytes. Servers do without it.",
      {"install the vendor's latest kernel, or go back to the last one that worked"}},
     {"kernel.version", "Upstream base",
-     "Advisories name upstream releases. Debian states its base in uname -v, and Ubuntu a lower bound in /proc/version_signature. RHEL's and SUSE's cannot be known, so every advisory is unknown there.",
+     "The kernel's own records name upstream releases. Debian states its base in uname -v; Ubuntu, Amazon Linux and COS give a lower bound. RHEL, SUSE and UEK have none, and are judged only by their vendors' statements. This is unknown when a kernel names neither a base nor a vendor.",
      {"check the advisories in the vendor's security tracker, and waive the fixed ones in a policy"}},
+    {kVendorDataId, "The vendor's advisory data is there",
+     "A vendor adds fixes without changing the upstream number, so only its own records can judge its kernel. Until the advisory file has a statement about this kernel, this one finding stands for every advisory that is unknown. They still block zero-copy receive, and a gate that forbids one of them fails on this.",
+     {"ferrings advisories import PATH --output /etc/ferrings/advisories.json, where PATH is Ubuntu's OSV, Red Hat's or SUSE's CSAF, Debian's tracker JSON or Amazon's updateinfo.xml"}},
     {kZcrxReadyId, "Zero-copy receive is ready",
      "No other zcrx.* finding blocks the chosen queue. It does not prove that traffic is zero-copy; a certification does.",
      {"see the findings that it names"}},
@@ -185,12 +188,12 @@ FindingKind advisory_kind(const Advisory& advisory) {
           ? fmt::format("It takes {}, which ferrings never uses, so it only warns.",
                         advisory.condition)
       : advisory.zcrx
-          ? "It blocks zero-copy receive, unless FERRINGS_ZCRX_ALLOW_KERNEL_SECURITY_RISK is set."
+          ? "It blocks zero-copy receive, unless FERRINGS_ZCRX_ALLOW_KERNEL_SECURITY_RISK is 1 or lists it."
           : "It is on the default path, and warns.";
   return {advisory_finding_id(advisory), advisory.title,
           fmt::format("Affected upstream releases: {}. {} {}", reports::joined(ranges, ", "),
                       effect, advisory.note),
-          advisory_fix(advisory, std::nullopt)};
+          advisory_fix(advisory, "update the kernel")};
 }
 
 reports::Finding finding(std::string_view id, reports::Status status, std::string evidence) {
@@ -209,9 +212,7 @@ std::string advisory_finding_id(const Advisory& advisory) {
   return "advisory." + advisory.id;
 }
 
-reports::Fix advisory_fix(const Advisory& advisory, const std::optional<KernelVersion>& fixed_in) {
-  std::string text = "update the kernel";
-  if (fixed_in) text += " to " + fixed_in->to_string();
+reports::Fix advisory_fix(const Advisory& advisory, std::string text) {
   if (advisory.feature) {
     text += fmt::format(", or set FERRINGS_DISABLE={}", feature_name(*advisory.feature));
   }

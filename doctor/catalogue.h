@@ -45,7 +45,8 @@ std::span<const FeatureKind> feature_kinds();
 
 std::string feature_finding_id(Feature feature);
 std::string advisory_finding_id(const Advisory& advisory);
-reports::Fix advisory_fix(const Advisory& advisory, const std::optional<KernelVersion>& fixed_in);
+// `text`, and the feature to switch off if there is one.
+reports::Fix advisory_fix(const Advisory& advisory, std::string text);
 reports::Fix group_fix(const std::string& group);
 
 // Ids, and the shorter names: a feature's, a CVE's, "ready", and "zcrx" for the whole readiness.

@@ -71,6 +71,7 @@ Diagnosis diagnose(const Observation& seen, const Rules& rules) {
     reports::Policy policy = *rules.gate;
     if (diagnosis.zcrx_required) require(policy, kRoundTripId);
     if (!seen.zcrx.request.interface.empty()) require(policy, kZcrxInterfaceId);
+    forbid_missing_vendor_data(policy, diagnosis.assessments);
     diagnosis.gated = true;
     diagnosis.violations = reports::apply_policy(policy, diagnosis.findings, rules.today);
   }
@@ -128,7 +129,7 @@ reports::Report to_report(const Diagnosis& diagnosis) {
   report.summary = {
       {"Host", fmt::format("{}, Linux {} on {}", report.host, report.kernel, seen.host.machine)},
       {"Transport", diagnosis.transport_ready() ? "ready: " + round_trip : "blocked"},
-      {"Servers", server_backend(seen, diagnosis.kernel).summary()}};
+      {"Servers", server_backend(seen, diagnosis.assessments).summary()}};
   std::ranges::move(feature_rows(seen.capabilities), std::back_inserter(report.summary));
   report.summary.push_back({"ZCRX", zcrx_summary(diagnosis)});
   report.summary.push_back(advisory_row(diagnosis.advisories, diagnosis.assessments));

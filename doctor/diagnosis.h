@@ -15,7 +15,7 @@ namespace ferrings::doctor {
 
 struct Rules {
   const AdvisoryFile& advisories;
-  bool zcrx_risk_accepted = false;
+  AcceptedRisk zcrx_risk_accepted;
   std::optional<reports::Policy> gate;
   std::string today;  // YYYY-MM-DD, for the waivers.
   std::optional<reports::Certificate> certificate;

@@ -130,7 +130,7 @@ std::string doctor_json(const Diagnosis& diagnosis, const ReportStyle& style) {
   report["transport"] = {{"ready", diagnosis.transport_ready()},
                          {"blockers", messages.transport_blockers},
                          {"warnings", messages.transport_warnings}};
-  const ServerBackend servers = server_backend(diagnosis.seen, diagnosis.kernel);
+  const ServerBackend servers = server_backend(diagnosis.seen, diagnosis.assessments);
   report["servers"] = {{"backend", servers.name.empty() ? Json() : Json(servers.name)},
                        {"reason", servers.reason}};
   report["findings"] = std::move(findings);

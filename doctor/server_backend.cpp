@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "ferrings/probe/advisories/advisories.h"
 #include "ferrings/reports/text.h"
 #include "ferrings/transport/plan.h"
 
@@ -13,16 +12,15 @@ std::string ServerBackend::summary() const {
   return reason.empty() ? outcome : fmt::format("{}: {}", outcome, reason);
 }
 
-ServerBackend server_backend(const Observation& seen, const KernelBase& kernel) {
+ServerBackend server_backend(const Observation& seen, std::span<const Assessment> assessments) {
   const std::string setting = seen.experiments.backend_setting.value_or("");
   const std::string chosen = "FERRINGS_BACKEND is " + setting;
   if (setting == "node") return {"node", chosen};
   const auto choice = parse_backend_choice(setting);
   if (!choice) return {"", choice.error().message()};
 
-  // Servers know only the built-in advisories.
   Capabilities capabilities = seen.capabilities;
-  note_advisories(capabilities, assess_advisories(built_in_advisories(), kernel));
+  note_advisories(capabilities, assessments);
   const auto plan = make_plan(capabilities, {.backend = *choice}, DriverKind::inline_polled);
   if (!plan) return {"", fmt::format("{}, and {}", chosen, plan.error().message())};
 

@@ -3,7 +3,7 @@
 #include <string>
 
 #include "ferrings/doctor/observation.h"
-#include "ferrings/probe/advisories/kernel_version.h"
+#include "ferrings/probe/advisories/advisories.h"
 
 namespace ferrings::doctor {
 
@@ -15,6 +15,6 @@ struct ServerBackend {
   [[nodiscard]] std::string summary() const;
 };
 
-ServerBackend server_backend(const Observation& seen, const KernelBase& kernel);
+ServerBackend server_backend(const Observation& seen, std::span<const Assessment> assessments);
 
 }  // namespace ferrings::doctor

@@ -5,6 +5,9 @@ ferrings_library(
     advisories/host.cpp
     advisories/import.cpp
     advisories/kernel_version.cpp
+    advisories/package_version.cpp
+    advisories/statement.cpp
+    advisories/vendor_build.cpp
     capabilities.cpp
     capabilities_json.cpp
     host/child.cpp

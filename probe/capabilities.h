@@ -86,6 +86,7 @@ struct FeatureResult {
 
 struct Capabilities {
   std::array<FeatureResult, kFeatureCount> results;
+  Result<> advisories_read;  // An error if the host's advisory file is broken.
 
   FeatureResult& operator[](Feature feature) { return results[static_cast<size_t>(feature)]; }
   const FeatureResult& operator[](Feature feature) const {
@@ -99,7 +100,7 @@ struct Capabilities {
 Capabilities try_features(const FeatureSet& wanted, const FeatureSet& disabled);
 
 // The same for a program that has to survive: under a filter, a child process goes first. It also
-// notes the built-in advisories. If nothing is wanted, it makes no io_uring call.
+// notes the host's advisories. If nothing is wanted, it makes no io_uring call.
 Capabilities probe_capabilities(const FeatureSet& wanted, const FeatureSet& disabled);
 
 }  // namespace ferrings

@@ -95,6 +95,7 @@ Result<Plan> ring_plan(const Capabilities& capabilities, const TransportOptions&
 }  // namespace
 
 Result<> require(const Capabilities& capabilities, std::initializer_list<Feature> features) {
+  FERRINGS_TRY(capabilities.advisories_read);
   for (const Feature feature : features) {
     FERRINGS_TRY(check_proved(capabilities, feature));
     if (const std::string& advisory = capabilities[feature].advisory; !advisory.empty()) {
@@ -132,6 +133,7 @@ Result<Plan> make_plan(const Capabilities& capabilities, const TransportOptions&
   settled.backend = *choice;
   FERRINGS_TRY(validate(settled, driver));
   if (*choice == BackendChoice::epoll) return epoll_plan(settled, {.step = "epoll was chosen"});
+  FERRINGS_TRY(capabilities.advisories_read);
 
   if (options.zero_copy_receive) settled.backend = BackendChoice::io_uring;
   auto plan = ring_plan(capabilities, settled, driver);

@@ -18,7 +18,7 @@ inputs:
     description: A policy file
     default: ''
   advisories:
-    description: An advisory file, in place of the built-in one
+    description: An advisory file, added to the built-in advisories
     default: ''
   interface:
     description: The interface for zero-copy receive

@@ -5,7 +5,8 @@
 # libnl and libelf are LGPL, and stay shared so that a user can replace them.
 
 # In the order that they are built. Each has a function build_NAME, which runs in its sources.
-source_packages=(zlib liburing fmtlib libnl3 elfutils libbpf libsodium)
+source_packages=(zlib liburing fmtlib libnl3 elfutils libbpf libsodium
+  bzip2 xz-utils libzstd libarchive expat)
 header_packages=(libcli11-dev libuv1-dev nlohmann-json3-dev)
 
 run_configure() {
@@ -61,6 +62,38 @@ build_libsodium() {
   # Only the peer's handshake uses it, so the portable code is fast enough.
   run_configure --disable-shared --enable-minimal --disable-asm --disable-pie
   make -C src install
+}
+
+build_bzip2() {
+  make libbz2.a CC="$CC" AR="$AR" RANLIB="$RANLIB" CFLAGS="$CFLAGS"
+  cp libbz2.a "$libraries/lib"
+  cp bzlib.h "$libraries/include"
+}
+
+build_xz-utils() {
+  run_configure --disable-{shared,nls,threads}
+  make -C src/liblzma install
+}
+
+build_libzstd() {
+  make -C lib libzstd.a ZSTD_LIB_{COMPRESSION,DICTBUILDER,DEPRECATED}=0 ZSTD_LEGACY_SUPPORT=0
+  cp lib/libzstd.a "$libraries/lib"
+  cp lib/zstd{,_errors}.h "$libraries/include"
+}
+
+build_libarchive() {
+  # Debian's patches touch the files that the configure script is made from.
+  autoreconf --install --force
+  run_configure --disable-{shared,acl,xattr,bsdtar,bsdcat,bsdcpio} \
+    --without-{libb2,iconv,lz4,openssl,xml2,expat}
+  make install-libLTLIBRARIES install-includeHEADERS install-pkgconfigDATA
+}
+
+build_expat() {
+  cd expat || return
+  ./buildconf.sh --force
+  run_configure --disable-shared --without-{docbook,examples,tests,xmlwf}
+  make -C lib install
 }
 
 copy_headers() {

@@ -10,12 +10,14 @@
 #include "ferrings/probe/nic/topology.h"
 #include "ferrings/reports/certificate.h"
 #include "ferrings/reports/finding.h"
+#include "ferrings/reports/policy.h"
 
 namespace ferrings::doctor {
 
 using Findings = std::vector<reports::Finding>;
 
 inline constexpr const char* kRoundTripId = "transport.round-trip";
+inline constexpr const char* kVendorDataId = "advisory.vendor-data";
 inline constexpr const char* kZcrxReadyId = "zcrx.ready";
 inline constexpr const char* kZcrxInterfaceId = "zcrx.interface";
 inline constexpr const char* kZcrxRouteId = "zcrx.route";
@@ -31,11 +33,13 @@ Findings check_limits(const Observation& seen);
 
 struct ZcrxStance {
   bool required = false;
-  bool risk_accepted = false;
+  AcceptedRisk risk;
 };
 
 Findings check_advisories(std::span<const Assessment> assessments, const KernelBase& kernel,
-                          const Capabilities& capabilities, ZcrxStance zcrx);
+                          const Capabilities& capabilities, const ZcrxStance& zcrx);
+// One finding stands for the advisories that lack a vendor's data. To forbid any of them forbids it.
+void forbid_missing_vendor_data(reports::Policy& policy, std::span<const Assessment> assessments);
 // Unless ZCRX is required, what stands in its way only warns.
 Findings check_zcrx(const ZcrxFacts& facts, const ZcrxAdvisories& advisories, bool required);
 

@@ -5,9 +5,10 @@
 
 #include "ferrings/doctor/catalogue.h"
 #include "ferrings/doctor/cli/common.h"
+#include "ferrings/doctor/feeds/import.h"
 #include "ferrings/doctor/report_json.h"
 #include "ferrings/probe/advisories/host.h"
-#include "ferrings/probe/advisories/import.h"
+#include "ferrings/probe/advisories/vendor_build.h"
 #include "ferrings/reports/text.h"
 
 namespace ferrings::cli {
@@ -15,31 +16,46 @@ namespace {
 
 namespace fs = std::filesystem;
 
+std::vector<reports::Row> advisory_rows(std::span<const Assessment> assessments) {
+  std::vector<reports::Row> rows;
+  for (const Exposure exposure : {Exposure::unknown, Exposure::affected}) {
+    for (const Assessment& assessment : assessments) {
+      if (assessment.exposure != exposure || assessment.lacks_vendor_data) continue;
+      const Advisory& advisory = *assessment.advisory;
+      const bool stated = !assessment.authority.empty() && assessment.authority != "upstream";
+      rows.push_back({fmt::format("{:8}  {}", exposure_name(exposure), advisory.id),
+                      fmt::format("{}{}. {}Fix: {}", advisory.title,
+                                  stated ? " (" + assessment.reason + ")" : "",
+                                  assessment.blocks_zcrx() ? "Blocks ZCRX. " : "",
+                                  doctor::advisory_fix(advisory, assessment.fix).text)});
+    }
+  }
+  return rows;
+}
+
 std::string advisories_text(const AdvisoryFile& file, const KernelNames& kernel) {
   const KernelBase base = identify_kernel(kernel);
   const bool known = base.certainty != KernelBase::Certainty::unknown;
   const auto assessments = assess_advisories(file, base);
-  std::vector<reports::Row> rows;
-  for (const Exposure exposure : {Exposure::unknown, Exposure::affected}) {
-    for (const Assessment& assessment : assessments) {
-      if (assessment.exposure != exposure) continue;
-      const Advisory& advisory = *assessment.advisory;
-      rows.push_back({fmt::format("{:8}  {}", exposure_name(exposure), advisory.id),
-                      fmt::format("{}. {}Fix: {}", advisory.title,
-                                  assessment.blocks_zcrx() ? "Blocks ZCRX. " : "",
-                                  doctor::advisory_fix(advisory, assessment.fixed_in).text)});
-    }
+  std::vector<reports::Row> summary{
+      {"Kernel", kernel.release},
+      {"Base", (known ? base.version.to_string() : "unknown") + ": " + base.reason},
+      doctor::advisory_row(file, assessments)};
+  if (const auto waiting = std::ranges::find_if(assessments, &Assessment::lacks_vendor_data);
+      waiting != assessments.end()) {
+    summary.push_back({"Vendor", fmt::format("The unknown ones need {}'s data for this kernel. Fix: {}",
+                                             vendor_title(base.build.vendor), waiting->fix)});
   }
-  return reports::render_rows(
-             {{"Kernel", kernel.release},
-              {"Base", (known ? base.version.to_string() : "unknown") + ": " + base.reason},
-              doctor::advisory_row(file, assessments)}) +
-         (rows.empty() ? "" : "\n") + reports::render_rows(rows);
+  const std::vector<reports::Row> rows = advisory_rows(assessments);
+  return reports::render_rows(summary) + (rows.empty() ? "" : "\n") + reports::render_rows(rows);
 }
 
 Exit run_advisories(const Arguments& arguments) {
   const AdvisoryFile file = chosen_advisories(arguments);
   const auto release = arguments.text("kernel");
+  if (release && !release_branch(*release)) {
+    usage_error(fmt::format("--kernel takes a release as uname -r prints it, such as 6.12.40, not \"{}\"", *release));
+  }
   const KernelNames kernel = release ? KernelNames{.release = *release} : read_kernel_names();
   emit(arguments,
        wants_json(arguments)
@@ -48,38 +64,26 @@ Exit run_advisories(const Arguments& arguments) {
   return Exit::success;
 }
 
-std::vector<fs::path> record_paths(const std::string& folder) {
-  std::vector<fs::path> paths;
+// The host's file need not exist yet, since this may be the import that makes it.
+AdvisoryFile file_to_update(const Arguments& arguments) {
+  const auto named = arguments.text("advisories");
+  const std::string path = named.value_or(host_advisories_path());
   std::error_code error;
-  for (fs::recursive_directory_iterator at(folder, error), end; !error && at != end;
-       at.increment(error)) {
-    const std::string name = at->path().filename();
-    if (name.starts_with("CVE-") && name.ends_with(".json")) paths.push_back(at->path());
-  }
-  if (error) reject_file(folder, error.message());
-  if (paths.empty()) reject_file(folder, "there is no CVE-*.json file in it");
-  std::ranges::sort(paths);
-  return paths;
+  if (!named && !fs::exists(path, error) && !error) return {};
+  return load(path, parse_advisory_file);
 }
 
 Exit run_import(const Arguments& arguments) {
-  const AdvisoryFile base = chosen_advisories(arguments);
-  const std::string& folder = arguments.operands[0];
-  std::vector<CveRecord> records;
-  for (const fs::path& path : record_paths(folder)) {
-    CveRecord record = load(path, parse_cve_record);
-    // The kernel's repository moves a rejected record without changing it.
-    const fs::path inside = path.lexically_relative(folder);
-    if (std::find(inside.begin(), inside.end(), "rejected") != inside.end()) record.rejected = true;
-    if (record.concerns_io_uring() ||
-        std::ranges::count(base.advisories, record.id, &Advisory::id) != 0) {
-      records.push_back(std::move(record));
-    }
-  }
   const std::string now = iso_time_now();
-  const Import result = import_advisories(base, std::move(records), now.substr(0, now.find('T')));
-  emit(arguments, advisory_file_text(result.file));
-  for (const std::string& note : result.notes) tell(note);
+  const auto result = feeds::import_feeds(arguments.operands, file_to_update(arguments),
+                                          now.substr(0, now.find('T')));
+  if (!result) usage_error(result.error());
+  if (arguments.text("output") == host_advisories_path()) {
+    std::error_code error;  // Writing then fails, and gives the cause.
+    fs::create_directories(fs::path(host_advisories_path()).parent_path(), error);
+  }
+  emit(arguments, advisory_file_text(result->file));
+  for (const std::string& note : result->notes) tell(note);
   return Exit::success;
 }
 
@@ -91,7 +95,7 @@ Command advisories_command() {
           .description =
               "Each is affected, not-affected or unknown. Text leaves out those that "
               "are not-affected.",
-          .options = {{"kernel", Value::text_or_blank, "RELEASE",
+          .options = {{"kernel", Value::text, "RELEASE",
                        "Judge this release, as uname -r prints it, and not the running kernel"},
                       advisories_option(),
                       json_option(),
@@ -103,13 +107,14 @@ Command advisories_command() {
 
 Command advisories_import_command() {
   return {.name = "advisories import",
-          .summary = "Build an advisory file from the kernel's CVE records",
+          .summary = "Build an advisory file from the kernel's and vendors' records",
           .description =
-              "Reads every CVE-*.json under DIR, in CVE JSON 5, and merges those about io_uring "
-              "into the built-in file or the one given. Local corrections are kept.",
-          .operands = {"DIR", Value::folder, 1, 1},
+              "Reads the kernel's CVE records, Ubuntu's OSV, Red Hat's and SUSE's CSAF, Debian's "
+              "tracker JSON and Amazon's updateinfo.xml, from files, folders and archives. Merges "
+              "them into the host's advisory file or the one given. Local corrections are kept.",
+          .operands = {"PATH", Value::file, 1, SIZE_MAX},
           .options = {advisories_option(), output_option()},
-          .examples = {"ferrings advisories import vulns/cve --output advisories.json"},
+          .examples = {"ferrings advisories import osv-all.tar.xz --output /etc/ferrings/advisories.json"},
           .run = run_import};
 }
 

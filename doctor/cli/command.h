@@ -39,7 +39,6 @@ struct CommandError : std::runtime_error {
 enum class Value : uint8_t {
   none,           // A switch: --x, --x=true, --x=false, --x=1 or --x=0.
   text,           // Not blank. If it is repeated, the last one counts.
-  text_or_blank,  // The same, but it may be blank.
   number,         // Decimal digits, from `min` to `max`.
   numbers,        // A list of those.
   choice,         // One of `choices`.

@@ -45,7 +45,7 @@ Option output_option() {
 }
 
 Option advisories_option() {
-  return {"advisories", Value::file, "FILE", "Use this advisory file, not the built-in one"};
+  return {"advisories", Value::file, "FILE", "Add this advisory file to the built-in advisories"};
 }
 
 Option interface_option() {
@@ -134,7 +134,10 @@ void reject_file(const std::string& path, const std::string& problem) {
 
 AdvisoryFile chosen_advisories(const Arguments& arguments) {
   const auto path = arguments.text("advisories");
-  return path ? load(*path, parse_advisory_file) : built_in_advisories();
+  if (path) return with_built_in_advisories(load(*path, parse_advisory_file));
+  auto file = host_advisories();
+  if (!file) usage_error(file.error().message());
+  return std::move(*file);
 }
 
 ZcrxRequest zcrx_request(const Arguments& arguments) {

@@ -59,7 +59,7 @@ auto load(const std::string& path, Parse parse) {
   return std::move(*parsed);
 }
 
-// From --advisories, or else the built-in file.
+// The built-in advisories with those of --advisories, or else with the host's file.
 AdvisoryFile chosen_advisories(const Arguments& arguments);
 // From --interface, --rx-queue, --rx-buffer-size and --active.
 ZcrxRequest zcrx_request(const Arguments& arguments);

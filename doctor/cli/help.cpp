@@ -26,7 +26,8 @@ Rows exit_codes() {
 
 Rows environment() {
   return {{"FERRINGS_DISABLE", "Features to switch off, separated by commas"},
-          {"FERRINGS_ZCRX_ALLOW_KERNEL_SECURITY_RISK", "1 lifts the advisories' block on ZCRX"},
+          {"FERRINGS_ZCRX_ALLOW_KERNEL_SECURITY_RISK", "CVEs that may not block ZCRX, or 1 for all"},
+          {"FERRINGS_ADVISORIES", "The advisory file, in place of /etc/ferrings/advisories.json"},
           {"NO_COLOR", "Unless empty, turns colour off"}};
 }
 

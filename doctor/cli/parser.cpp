@@ -71,7 +71,7 @@ std::vector<std::string> normalised(const Command& command, std::span<const std:
 }
 
 void check_value(const Option& option, const std::string& value) {
-  if (option.value != Value::text_or_blank && CLI::detail::trim_copy(value).empty()) {
+  if (CLI::detail::trim_copy(value).empty()) {
     reject(option, "needs a value");
   }
   if (option.value == Value::number || option.value == Value::numbers) {

@@ -89,7 +89,7 @@ void check_report(std::string_view bytes) {
   check_comparison(bytes);
   const auto seen = parse_observation(bytes);
   if (!accepted(seen)) return;
-  const Rules rules{built_in_advisories(), false, Policy{.fail_on = Status::warn}, kToday};
+  const Rules rules{built_in_advisories(), {}, Policy{.fail_on = Status::warn}, kToday};
   const Diagnosis diagnosis = diagnose(*seen, rules);
   const std::string stored = doctor_json(diagnosis, {.compact = true});
   const auto again = parse_observation(stored);

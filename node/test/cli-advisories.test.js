@@ -48,6 +48,7 @@ test('releases are read as vendors spell them', () => {
     ['6.11+parrot-amd64', 'floor', '6.11.0'],
     ['6.8.0-51-generic-64k', 'floor', '6.8.0'],
     ['6.1.0-59-amd64', 'floor', '6.1.0'],
+    ['6.1.147-172.259.amzn2023.x86_64', 'floor', '6.1.147'],
   ]) {
     const base = report(['advisories', '--kernel', release]).advisoryData.kernelBase;
     assert.deepEqual([base.certainty, base.version], [certainty, version], release);
@@ -56,17 +57,20 @@ test('releases are read as vendors spell them', () => {
 
 test('a release that cannot be known is unknown for every advisory, never safe', () => {
   for (const release of [
-    '',
-    'linux',
-    '6',
-    '6.1.99999999999999999999',
     '2.6.63',
     '4.19.0-gvisor',
     '5.14.0-362.8.1.el9_3.x86_64',
     '6.12.0-55.9.1.el10_0.x86_64',
     '6.4.0-150600.23.25-default',
+    '5.15.0-300.163.18.el9uek.x86_64',
   ]) {
     assert.deepEqual([...new Set(Object.values(statuses(release)))], ['unknown'], release);
+  }
+});
+
+test('--kernel refuses what is not a release', () => {
+  for (const release of ['', 'banana', '6', 'v6.1', '6.1.99999999999999999999']) {
+    assertUsageError(['advisories', '--kernel', release], /--kernel/);
   }
 });
 
@@ -90,7 +94,8 @@ test('a release candidate comes before its .0', () => {
 test("Debian's base is exact, and Ubuntu's only a floor", () => {
   const status = (id, ...kernel) => {
     const doctor = report(['doctor', '--from', cli.recorded(cli.withKernel(...kernel))]);
-    return cli.finding(doctor, `advisory.${id}`).status;
+    const own = doctor.findings.find((found) => found.id === `advisory.${id}`);
+    return (own ?? cli.finding(doctor, 'advisory.vendor-data')).status;
   };
   const debian = (base) => [
     '6.1.0-59-amd64',
@@ -106,9 +111,10 @@ test("Debian's base is exact, and Ubuntu's only a floor", () => {
   assert.equal(status('CVE-2026-43121', ...ubuntu), 'pass');
 });
 
-test('--advisories replaces the file, and a broken one gets its line', () => {
+test('--advisories adds to the built-in file, and a broken one gets its line', () => {
   const file = cli.sample('advisories-v1.json');
   assert.deepEqual(statuses('6.12.9', '--advisories', file), {
+    ...statuses('6.12.9'),
     'EXAMPLE-1': 'affected',
     'EXAMPLE-2': 'not-affected',
   });
@@ -117,6 +123,8 @@ test('--advisories replaces the file, and a broken one gets its line', () => {
     [{ ranges: [{ introduced: '6.x' }] }, /line \d+: advisories\[0\]\.ranges\[0\]\.introduced/],
     [{ ranges: [{ introduced: '6.2', fixed: '6.1' }] }, /must come after/],
     [{ ranges: [{ introduced: '6.1-rc4294967295' }] }, /expected a version/],
+    [{ ranges: [{ introduced: '6.1', fixed: '6.8.0-banana' }] }, /such as .* 6\.8\.0-52/],
+    [{ id: 'vendor-data' }, /this id is taken/],
     [{ ranges: [] }, /at least one range/],
     [{ path: 'zrcx' }, /path: expected/],
     [{ feature: 'sendzc' }, /did you mean "send-zc"/],
@@ -138,8 +146,23 @@ test('--advisories replaces the file, and a broken one gets its line', () => {
   assert.deepEqual([listed.status, listed.blocksZcrx], ['affected', true]);
 });
 
+test('a file overrides a built-in advisory only by its id', () => {
+  const id = 'CVE-2026-43121';
+  const advisories = [{ id, path: 'zcrx', ranges: [{ introduced: '6.15', fixed: '6.16' }] }];
+  const file = save({ compiled: '2026-01-01', advisories, withdrawn: ['CVE-2026-43174'] });
+  const { 'CVE-2026-43174': withdrawn, ...rest } = statuses('6.18.10');
+  assert.deepEqual([withdrawn, rest[id]], ['affected', 'affected']);
+  assert.deepEqual(statuses('6.18.10', '--advisories', file), { ...rest, [id]: 'not-affected' });
+
+  const host = cli.recorded(cli.withKernel('6.18.10'));
+  const gate = ['--policy', save({ forbid: ['advisory.*'] })];
+  const empty = save({ compiled: '2026-01-01', advisories: [] });
+  assert.equal(report(['doctor', '--from', host, ...gate, '--advisories', empty]).exit, 2);
+});
+
 /** A record laid out as the kernel's CNA writes them. */
-function cve(id, { file = 'io_uring/net.c', introduced, stable = [], mainline, backports = [] }) {
+function cve(id, { file = 'io_uring/net.c', title = 'upstream', ...releases }) {
+  const { introduced, stable = [], mainline, backports = [] } = releases;
   const entry = (defaultStatus, versions) => ({
     vendor: 'Linux',
     product: 'Linux',
@@ -174,7 +197,7 @@ function cve(id, { file = 'io_uring/net.c', introduced, stable = [], mainline, b
   return {
     dataVersion: '5.1.1',
     cveMetadata,
-    containers: { cna: { title: 'upstream', affected } },
+    containers: { cna: { title, affected } },
   };
 }
 
@@ -219,13 +242,15 @@ test('an import from nothing gives the ranges of the built-in file', () => {
     }),
   ];
   const elsewhere = cve('CVE-2026-1', { file: 'fs/ext4/inode.c', introduced: '6.1' });
-  const empty = save({ compiled: '2026-01-01', advisories: [] });
-  const result = imported([...records, elsewhere], '--advisories', empty);
+  // Under other ids, since the built-in advisories are always there.
+  for (const { cveMetadata } of records) cveMetadata.cveId += '0';
+  const result = imported([...records, elsewhere]);
   assert.equal(result.file.advisories.length, 3);
   for (const { id, ranges, path: where } of result.file.advisories) {
-    assert.deepEqual([ranges, where], [builtInRecord(id).ranges, builtInRecord(id).path]);
+    const original = builtInRecord(id.slice(0, -1));
+    assert.deepEqual([ranges, where], [original.ranges, original.path]);
   }
-  assert.equal(statuses('6.19.5', '--advisories', save(result.file))['CVE-2026-43121'], 'affected');
+  assert.equal(statuses('6.19.5', '--advisories', save(result.file))['CVE-2026-431210'], 'affected');
 });
 
 test('an import keeps local corrections, and takes what is new', () => {
@@ -240,19 +265,36 @@ test('an import keeps local corrections, and takes what is new', () => {
     { cveMetadata: { cveId: 'CVE-2024-0582' }, containers: { cna: { affected: [{}] } } },
   ]);
   for (const id of ['CVE-2026-99266', 'CVE-2024-0582', 'CVE-2026-99263']) {
-    assert.deepEqual(result.get(id), builtInRecord(id));
+    assert.equal(result.get(id), undefined, 'what is unchanged stays built in');
   }
   assert.equal(result.get('CVE-2026-43174').ranges[0].fixed, '6.18.70');
   assert.deepEqual(result.get('CVE-2027-1').ranges.at(-1), { introduced: '7.3.0' });
   assert.match(result.notes, /CVE-2027-1: no mainline fix/);
-  assert.deepEqual(
-    [result.get('CVE-2025-38504'), result.get('CVE-2025-40046')],
-    [undefined, undefined],
-  );
+  const after = statuses('6.15.1', '--advisories', save(result.file));
+  assert.deepEqual([after['CVE-2025-38504'], after['CVE-2025-40046']], [undefined, undefined]);
 
   const pinned = { ...builtInRecord('CVE-2026-43174'), pinned: true };
   const base = save({ ...builtIn, advisories: [pinned] });
   assert.deepEqual(imported([cve(pinned.id, zcrx)], '--advisories', base).get(pinned.id), pinned);
+});
+
+test('an import takes the faults under io_uring that zero-copy receive reaches', () => {
+  const open = { introduced: '4.18', stable: ['6.12.90', '6.18.30'], mainline: '7.1' };
+  const driver = 'drivers/net/ethernet/broadcom/bnxt/bnxt.c';
+  const { file, get } = imported([
+    cve('CVE-2027-10', { ...open, file: 'net/core/page_pool.c' }),
+    cve('CVE-2027-11', { ...open, file: 'net/core/netdev_rx_queue.c' }),
+    cve('CVE-2027-12', { ...open, file: driver, title: 'bnxt_en: fix a crash on Queue Restart' }),
+    cve('CVE-2027-13', { ...open, file: 'net/core/devmem.c' }),
+    cve('CVE-2027-14', { ...open, file: driver, title: 'bnxt_en: fix PTP' }),
+    cve('CVE-2027-15', { file: 'net/core/page_pool.c', introduced: '4.18', mainline: '6.14' }),
+  ]);
+  const listed = report(['advisories', '--kernel=6.18.29', '--advisories', save(file)]).advisories;
+  assert.deepEqual(
+    listed.filter(({ id }) => id.startsWith('CVE-2027')).map((one) => [one.id, one.blocksZcrx]),
+    [10, 11, 12, 13].map((number) => [`CVE-2027-${number}`, number !== 13]),
+  );
+  assert.deepEqual(get('CVE-2027-10').ranges[0], { introduced: '6.15.0', fixed: '6.18.30' });
 });
 
 test('an import writes only what reads back the same', () => {
@@ -274,5 +316,5 @@ test('an import stops at a broken record or an empty folder', () => {
   const broken = save('{\n"cveMetadata": ', 'broken/CVE-2026-2.json');
   assertUsageError(['advisories', 'import', path.dirname(broken)], /CVE-2026-2\.json: line 2/);
   const empty = path.dirname(save('', 'empty/README'));
-  assertUsageError(['advisories', 'import', empty], /no CVE-\*\.json file/);
+  assertUsageError(['advisories', 'import', empty], /found no CVE record/);
 });

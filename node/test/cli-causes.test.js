@@ -116,12 +116,7 @@ test("EL9's backports work, and its advisories are unknown and block ZCRX", () =
   const doctor = report(['doctor', '--from', file]);
   assert.match(finding(doctor, 'kernel.backports').evidence, /working: .*multishot-recv/);
   assert.equal(doctor.verdict, 'ready-zcrx-optional-blocked');
-  const advisories = doctor.findings.filter(({ id }) => id.startsWith('advisory.'));
-  assert.deepEqual([...new Set(advisories.map(({ status }) => status))], ['unknown']);
-  assert.match(
-    cli.run(['doctor', '--from', file]).stdout,
-    /advisory\.\* +\d+ advisories may apply/,
-  );
+  assert.equal(finding(doctor, 'advisory.vendor-data').status, 'unknown');
 });
 
 test('wrong bytes are reported whatever the version', () => {

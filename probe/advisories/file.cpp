@@ -1,5 +1,7 @@
 // Advisories to and from JSON.
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cassert>
 #include <nlohmann/json.hpp>
@@ -14,7 +16,7 @@ namespace {
 using reports::Field;
 using reports::Json;
 
-constexpr int kSchemaVersion = 1;
+constexpr int kSchemaVersion = 2;
 constexpr size_t kAdvisoriesMax = 4000;
 constexpr std::string_view kBuiltIn =
 #include "built_in_advisories.inc"
@@ -31,11 +33,24 @@ std::optional<KernelVersion> find_version(const Field& parent, std::string_view 
   return field ? std::optional(read_version(*field)) : std::nullopt;
 }
 
-std::vector<VersionRange> read_ranges(const Field& list) {
+// A fix that is a vendor's version goes to `statements`. It says nothing about other kernels of
+// that branch, so for them the range runs to the branch's end.
+std::optional<KernelVersion> read_range_end(const Field& range,
+                                            std::vector<VendorStatement>& statements) {
+  const auto fixed = range.find("fixed");
+  if (!fixed) return std::nullopt;
+  if (const auto version = KernelVersion::parse(fixed->text())) return version;
+  const auto statement = statement_fixed_in(fixed->text());
+  if (!statement) fixed->reject("expected a version such as 6.12.40, 7.4-rc1 or 6.8.0-52");
+  statements.push_back(*statement);
+  return KernelVersion{statement->branch->major, statement->branch->minor + 1};
+}
+
+std::vector<VersionRange> read_ranges(const Field& list, std::vector<VendorStatement>& statements) {
   std::vector<VersionRange> ranges;
   for (const Field& item : list.items(kRangesMax)) {
     item.allow_only({"introduced", "fixed"});
-    const VersionRange range{read_version(item.at("introduced")), find_version(item, "fixed")};
+    const VersionRange range{read_version(item.at("introduced")), read_range_end(item, statements)};
     if (range.fixed && *range.fixed <= range.introduced) {
       item.reject("\"fixed\" must come after \"introduced\"");
     }
@@ -54,20 +69,22 @@ std::string read_id(const Field& field) {
   if (id.empty() || !std::ranges::all_of(id, allowed)) {
     field.reject("an id is made of letters, digits, \"-\", \"_\" and \".\"");
   }
+  if (id == kVendorDataName) field.reject("this id is taken");
   return id;
 }
 
-Advisory read_advisory(const Field& field) {
+Advisory read_advisory(const Field& field, std::vector<VendorStatement>& statements) {
   field.refuse_misspellings({"id", "title", "component", "path", "condition", "feature",
                              "cvss_v3_1", "introduced_mainline", "fixed_mainline", "ranges",
                              "pinned", "note", "source"});
+  if (field.find("vendors")) field.at("vendors").reject("this belongs at the top of the file");
   Advisory advisory{.id = read_id(field.at("id")),
                     .title = field.text_at("title"),
                     .component = field.text_at("component"),
                     .condition = field.text_at("condition"),
                     .introduced_mainline = find_version(field, "introduced_mainline"),
                     .fixed_mainline = find_version(field, "fixed_mainline"),
-                    .ranges = read_ranges(field.at("ranges")),
+                    .ranges = read_ranges(field.at("ranges"), statements),
                     .pinned = field.flag_at("pinned"),
                     .note = field.text_at("note")};
   if (advisory.title.empty()) advisory.title = advisory.id;
@@ -94,12 +111,33 @@ Advisory read_advisory(const Field& field) {
 
 AdvisoryFile read_advisory_file(const Field& root) {
   root.require_schema_version(kSchemaVersion);
-  root.refuse_misspellings({"schemaVersion", "compiled", "coverage", "advisories"});
+  root.refuse_misspellings({"schemaVersion", "compiled", "coverage", "advisories", "vendors", "withdrawn"});
   AdvisoryFile file{.compiled = root.at("compiled").date(), .coverage = root.text_at("coverage")};
   std::set<std::string> ids;
   for (const Field& item : root.at("advisories").items(kAdvisoriesMax)) {
-    file.advisories.push_back(read_advisory(item));
-    if (!ids.insert(file.advisories.back().id).second) item.at("id").reject("this id is taken");
+    std::vector<VendorStatement> statements;
+    file.advisories.push_back(read_advisory(item, statements));
+    const std::string& id = file.advisories.back().id;
+    if (!ids.insert(id).second) item.at("id").reject("this id is taken");
+    if (!statements.empty()) file.statements[id] = std::move(statements);
+  }
+  if (const auto vendors = root.find("vendors")) {
+    const auto lists = vendors->members();
+    if (lists.size() > kAdvisoriesMax) {
+      vendors->reject(fmt::format("more than {} advisories", kAdvisoriesMax));
+    }
+    for (const auto& [id, list] : lists) {
+      std::vector<VendorStatement>& statements = file.statements[id];
+      for (const Field& item : list.items(kStatementsMax - statements.size())) {
+        statements.push_back(read_statement(item));
+      }
+    }
+  }
+  if (const auto withdrawn = root.find("withdrawn")) {
+    for (const Field& item : withdrawn->items(kAdvisoriesMax)) {
+      if (ids.contains(item.text())) item.reject("this file also lists that advisory");
+      file.withdrawn.insert(read_id(item));
+    }
   }
   return file;
 }
@@ -151,6 +189,12 @@ std::string advisory_file_text(const AdvisoryFile& file) {
   for (const Advisory& advisory : file.advisories) {
     root["advisories"].push_back(advisory_json(advisory));
   }
+  if (!file.withdrawn.empty()) root["withdrawn"] = file.withdrawn;
+  for (const auto& [id, statements] : file.statements) {
+    for (const VendorStatement& statement : statements) {
+      root["vendors"][id].push_back(statement_json(statement));
+    }
+  }
   return reports::json_text(root, false);
 }
 
@@ -160,11 +204,40 @@ const AdvisoryFile& built_in_advisories() {
   return *file;
 }
 
+AdvisoryFile with_built_in_advisories(AdvisoryFile own) {
+  const AdvisoryFile& built_in = built_in_advisories();
+  std::vector<Advisory> all;
+  for (const Advisory& advisory : built_in.advisories) {
+    if (!own.withdrawn.contains(advisory.id)) all.push_back(advisory);
+  }
+  const auto built_in_count = std::ssize(all);
+  for (Advisory& advisory : own.advisories) {
+    const auto end = all.begin() + built_in_count;
+    if (const auto same = std::ranges::find(all.begin(), end, advisory.id, &Advisory::id);
+        same != end) {
+      *same = std::move(advisory);
+    } else {
+      all.push_back(std::move(advisory));
+    }
+  }
+  own.advisories = std::move(all);
+  own.coverage += fmt::format("{}With the built-in list of {}. {}", own.coverage.empty() ? "" : " ",
+                              built_in.compiled, built_in.coverage);
+  // Not an error, or an upgrade that drops a rejected advisory would stop servers.
+  for (const auto& [id, statements] : own.statements) {
+    if (std::ranges::count(own.advisories, id, &Advisory::id) != 0) continue;
+    own.coverage += fmt::format(" The statements about {} are unused: no advisory has that id.", id);
+  }
+  return own;
+}
+
 Json advisory_data_json(const AdvisoryFile& file, const KernelBase& kernel) {
   Json base{{"certainty", certainty_name(kernel.certainty)}, {"reason", kernel.reason}};
   if (kernel.certainty != KernelBase::Certainty::unknown) {
     base["version"] = kernel.version.to_string();
   }
+  put_text(base, "vendor", kernel.build.vendor);
+  if (!kernel.build.vendor.empty()) put_text(base, "vendorVersion", kernel.build.version);
   return {{"compiled", file.compiled},
           {"coverage", file.coverage},
           {"records", file.advisories.size()},
@@ -179,7 +252,9 @@ Json assessments_json(std::span<const Assessment> assessments) {
     put_description(item, advisory);
     if (advisory.cvss) item["cvss"] = *advisory.cvss;
     item["reason"] = assessment.reason;
-    put_version(item, "fixedIn", assessment.fixed_in);
+    put_text(item, "authority", assessment.authority);
+    put_text(item, "fixedIn", assessment.fixed_in);
+    put_text(item, "fix", assessment.fix);
     item["blocksZcrx"] = assessment.blocks_zcrx();
     put_text(item, "note", advisory.note);
     list.push_back(std::move(item));

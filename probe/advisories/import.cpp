@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
+#include <cctype>
 #include <map>
 
 namespace ferrings {
@@ -144,21 +146,66 @@ std::vector<VersionRange> ranges_of(ReleaseHistory history) {
   return merged(ranges);
 }
 
+bool touches(const CveRecord& record, std::initializer_list<std::string_view> prefixes) {
+  return std::ranges::any_of(record.files, [&](const std::string& file) {
+    return std::ranges::any_of(prefixes, [&](auto prefix) { return file.starts_with(prefix); });
+  });
+}
+
+bool is_in_io_uring(const CveRecord& record) {
+  return touches(record, {"io_uring/", "fs/io_uring.c"});
+}
+
+bool is_in_queue_memory(const CveRecord& record) {
+  return touches(record, {"net/core/page_pool", "include/net/page_pool", "include/net/netmem.h",
+                          "net/core/netdev_rx_queue.c", "net/core/netdev_queues.c"});
+}
+
+bool is_in_devmem(const CveRecord& record) {
+  return touches(record, {"net/core/devmem.", "net/core/mp_dmabuf_devmem.h"});
+}
+
+// A driver's or the stack's files hold much else, so there only the title can tell.
+bool is_titled_as_zcrx(const CveRecord& record) {
+  constexpr std::array kTerms{"zcrx",         "devmem",         "netmem",     "net_iov",
+                              "memory provider", "unreadable",  "shampo",     "header split",
+                              "header-split", "data split",     "data-split", "queue restart",
+                              "queue reset",  "queue api",      "queue_mem_", "queue_mgmt"};
+  std::string title = record.title;
+  for (char& letter : title) {
+    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  }
+  return touches(record, {"drivers/net/ethernet/", "net/core/", "net/ethtool/", "net/ipv4/tcp"}) &&
+         std::ranges::any_of(kTerms, [&](const char* term) { return title.contains(term); });
+}
+
+bool lies_under_zcrx(const CveRecord& record) {
+  return !is_in_io_uring(record) &&
+         (is_in_queue_memory(record) || is_in_devmem(record) || is_titled_as_zcrx(record));
+}
+
+// The page pool and the drivers are older than zero-copy receive, which cannot reach them there.
+constexpr KernelVersion kFirstWithZcrx{6, 15};
+
+std::vector<VersionRange> since_zcrx(std::vector<VersionRange> ranges) {
+  for (VersionRange& range : ranges) range.introduced = std::max(range.introduced, kFirstWithZcrx);
+  return merged(std::move(ranges));
+}
+
 Advisory new_advisory(const CveRecord& record) {
   const auto all_in = [&](std::string_view prefix) {
     return std::ranges::all_of(record.files,
                                [&](const std::string& file) { return file.starts_with(prefix); });
   };
   const bool zcrx = record.title.starts_with("io_uring/zcrx") ||
-                    std::ranges::any_of(record.files, [](const std::string& file) {
-                      return file.starts_with("io_uring/zcrx.");
-                    });
+                    touches(record, {"io_uring/zcrx."}) || lies_under_zcrx(record);
   Advisory advisory{.id = record.id,
                     .title = record.title.empty() ? record.id : record.title,
                     .component = record.files.front(),
                     .zcrx = zcrx,
                     .sources = {"Linux kernel CNA"}};
   if (all_in("io_uring/notif.")) advisory.feature = Feature::send_zc;
+  if (all_in("net/core/devmem.")) advisory.condition = "a dma-buf bound to a queue";
   return advisory;
 }
 
@@ -178,6 +225,10 @@ bool take_releases(Advisory& advisory, const CveRecord& record, std::vector<std:
   if (ranges_of(history).empty()) return false;
   keep_local_branches(history, advisory);
   std::vector<VersionRange> ranges = ranges_of(history);
+  if (advisory.zcrx && lies_under_zcrx(record)) {
+    ranges = since_zcrx(std::move(ranges));
+    if (auto& first = history.introduced_mainline) first = std::max(*first, kFirstWithZcrx);
+  }
   if (ranges.empty()) return false;
   if (ranges != advisory.ranges) {
     notes.push_back(
@@ -195,10 +246,8 @@ bool take_releases(Advisory& advisory, const CveRecord& record, std::vector<std:
 
 }  // namespace
 
-bool CveRecord::concerns_io_uring() const {
-  return std::ranges::any_of(files, [](const std::string& file) {
-    return file.starts_with("io_uring/") || file == "fs/io_uring.c";
-  });
+bool CveRecord::concerns_us() const {
+  return is_in_io_uring(*this) || lies_under_zcrx(*this);
 }
 
 reports::Parsed<CveRecord> parse_cve_record(std::string_view bytes) {
@@ -208,33 +257,29 @@ reports::Parsed<CveRecord> parse_cve_record(std::string_view bytes) {
 Import import_advisories(const AdvisoryFile& base, std::vector<CveRecord> records,
                          const std::string& today) {
   std::map<std::string, CveRecord> pending = by_id(std::move(records));
-  Import result{.file = {.compiled = today}};
-  size_t imported = 0;
+  Import result{.file = {.compiled = today, .statements = base.statements, .withdrawn = base.withdrawn}};
   for (Advisory advisory : base.advisories) {
     const auto entry = pending.extract(advisory.id);
     if (entry && advisory.pinned) {
       result.notes.push_back(advisory.id + ": pinned, so left as it is");
     } else if (entry && entry.mapped().rejected) {
       result.notes.push_back(advisory.id + ": rejected, so removed");
+      result.file.withdrawn.insert(advisory.id);
       continue;
-    } else if (entry && take_releases(advisory, entry.mapped(), result.notes)) {
-      ++imported;
+    } else if (entry) {
+      take_releases(advisory, entry.mapped(), result.notes);
     }
     result.file.advisories.push_back(std::move(advisory));
   }
   for (const auto& [id, record] : pending) {
-    if (record.rejected || !record.concerns_io_uring()) continue;
+    if (record.rejected || base.withdrawn.contains(id) || !record.concerns_us()) continue;
     Advisory advisory = new_advisory(record);
     if (take_releases(advisory, record, result.notes)) {
-      ++imported;
       result.file.advisories.push_back(std::move(advisory));
-    } else {
+    } else if (is_in_io_uring(record)) {
       result.notes.push_back(id + ": names no affected release, so left out");
     }
   }
-  result.file.coverage =
-      fmt::format("{} imported from the CVE records given, and {} kept from the file of {}.",
-                  imported, result.file.advisories.size() - imported, base.compiled);
   return result;
 }
 

@@ -27,7 +27,8 @@ struct CveRecord {
   std::optional<double> cvss;
   ReleaseHistory history;
 
-  [[nodiscard]] bool concerns_io_uring() const;
+  // Whether it is in io_uring, or in the code under it that zero-copy receive runs.
+  [[nodiscard]] bool concerns_us() const;
 };
 
 reports::Parsed<CveRecord> parse_cve_record(std::string_view bytes);
@@ -37,7 +38,7 @@ struct Import {
   std::vector<std::string> notes;  // What changed and what needs a look, one line each.
 };
 
-// Adds the records that concern io_uring to `base`, and brings its own up to date. What is local
+// Adds the records that concern us to `base`, and brings its own up to date. What is local
 // stays: the wording, the path, the condition, the feature, the note, any branch on which the CVE
 // record is silent, and all of a pinned advisory.
 Import import_advisories(const AdvisoryFile& base, std::vector<CveRecord> records,

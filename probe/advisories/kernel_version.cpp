@@ -6,6 +6,8 @@
 #include <array>
 #include <charconv>
 
+#include "ferrings/probe/advisories/vendor_build.h"
+
 namespace ferrings {
 namespace {
 
@@ -63,23 +65,6 @@ std::optional<Release> read_release(std::string_view text) {
   return release;
 }
 
-bool is_red_hat(const Release& release) {
-  const size_t at = release.suffix.find(".el");
-  // ELRepo builds upstream kernels for the same distributions.
-  return at != std::string_view::npos && at + 3 < release.suffix.size() &&
-         is_digit(release.suffix[at + 3]) && !release.suffix.contains("elrepo");
-}
-
-// As in -150600.23.25-default or -24.75-default. Tumbleweed, which is upstream's, has -1-default.
-bool is_suse(std::string_view suffix) {
-  constexpr std::array kFlavours{"-default", "-azure", "-rt", "-64kb", "-kvmsmall", "-preempt"};
-  const bool flavoured =
-      std::ranges::any_of(kFlavours, [&](const char* name) { return suffix.ends_with(name); });
-  if (flavoured && suffix.starts_with("-lp1")) return true;
-  const auto build = take(suffix, "-") ? take_number(suffix) : std::nullopt;
-  return flavoured && build.value_or(0) > 1 && suffix.starts_with('.');
-}
-
 // Debian and Ubuntu keep ".0" and count their own builds after it; some leave the patch level out.
 bool hides_patch_level(const Release& release) {
   const std::string_view suffix = release.suffix;
@@ -96,6 +81,35 @@ std::optional<KernelVersion> version_after(std::string_view text, std::string_vi
   const auto found = read_release(text.substr(at + marker.size()));
   if (!found || found->version.series() != release.version.series()) return std::nullopt;
   return found->version;
+}
+
+KernelBase upstream_base(const KernelNames& names, std::string_view vendor) {
+  constexpr uint32_t kFirstDisguisedPatch = 40;
+  if (is_gvisor(names)) return {.reason = "gVisor hides the host's kernel"};
+  const auto release = read_release(names.release);
+  if (!release) return {.reason = "the release is not a Linux version"};
+  const KernelVersion& version = release->version;
+  if (version.series() == KernelVersion{2, 6} && version.patch >= kFirstDisguisedPatch) {
+    return {.reason = "the release is disguised, as by setarch --uname-2.6"};
+  }
+  if (vendor == "redhat" || vendor == "suse" || vendor == "oracle") {
+    return {.reason = fmt::format("{} backports features and fixes without changing the version",
+                                  vendor_title(vendor))};
+  }
+  if (vendor == "amazon" || vendor == "google") {
+    return {Certainty::floor, version,
+            fmt::format("from the release; {} adds later fixes", vendor_title(vendor))};
+  }
+  if (const auto base = version_after(names.signature, " ", *release)) {
+    return {Certainty::floor, *base, "from /proc/version_signature; Ubuntu adds later fixes"};
+  }
+  if (const auto base = version_after(names.build, " Debian ", *release)) {
+    return {Certainty::exact, *base, "from Debian's package version in uname -v"};
+  }
+  if (hides_patch_level(*release)) {
+    return {Certainty::floor, version, "the vendor's release hides the patch level"};
+  }
+  return {Certainty::exact, version, "from the release"};
 }
 
 }  // namespace
@@ -124,13 +138,13 @@ std::string_view certainty_name(KernelBase::Certainty certainty) {
 }
 
 std::string_view kernel_vendor(const KernelNames& names) {
-  const auto release = read_release(names.release);
-  if (!release) return "upstream";
-  if (is_red_hat(*release)) return "redhat";
-  if (is_suse(release->suffix)) return "suse";
-  if (release->suffix.contains(".amzn")) return "amazon";
-  if (names.signature.starts_with("Ubuntu ") || names.build.contains("-Ubuntu ")) return "ubuntu";
-  return names.build.contains(" Debian ") ? "debian" : "upstream";
+  const auto* found = std::ranges::find(kKernelVendors, identify_build(names).vendor);
+  return found != kKernelVendors.end() ? *found : kKernelVendors.back();
+}
+
+std::optional<KernelVersion> release_branch(std::string_view release) {
+  const auto parts = split_release(release);
+  return parts ? std::optional(parts->version.series()) : std::nullopt;
 }
 
 bool is_gvisor(const KernelNames& names) {
@@ -138,30 +152,10 @@ bool is_gvisor(const KernelNames& names) {
 }
 
 KernelBase identify_kernel(const KernelNames& names) {
-  constexpr uint32_t kFirstDisguisedPatch = 40;
-  if (is_gvisor(names)) return {.reason = "gVisor hides the host's kernel"};
-  const auto release = read_release(names.release);
-  if (!release) return {.reason = "the release is not a Linux version"};
-  const KernelVersion& version = release->version;
-  if (version.series() == KernelVersion{2, 6} && version.patch >= kFirstDisguisedPatch) {
-    return {.reason = "the release is disguised, as by setarch --uname-2.6"};
-  }
-  if (is_red_hat(*release)) {
-    return {.reason = "RHEL kernels backport features and fixes without changing their version"};
-  }
-  if (is_suse(release->suffix)) {
-    return {.reason = "SUSE kernels backport features and fixes without changing their version"};
-  }
-  if (const auto base = version_after(names.signature, " ", *release)) {
-    return {Certainty::floor, *base, "from /proc/version_signature; Ubuntu adds later fixes"};
-  }
-  if (const auto base = version_after(names.build, " Debian ", *release)) {
-    return {Certainty::exact, *base, "from Debian's package version in uname -v"};
-  }
-  if (hides_patch_level(*release)) {
-    return {Certainty::floor, version, "the vendor's release hides the patch level"};
-  }
-  return {Certainty::exact, version, "from the release"};
+  VendorBuild build = identify_build(names);
+  KernelBase base = upstream_base(names, build.vendor);
+  base.build = std::move(build);
+  return base;
 }
 
 }  // namespace ferrings

@@ -29,15 +29,15 @@ ZcrxCheck check_advisories(const Host& host) {
   const std::string blocking = joined(advisories.blocking, "; ");
   if (advisories.block()) {
     return fail(fmt::format("a kernel security advisory applies: {}", blocking),
-                "update the kernel, or set FERRINGS_ZCRX_ALLOW_KERNEL_SECURITY_RISK=1 if it has "
-                "the fixes backported");
+                advisories.fix + "; or list the ids of those that you accept in "
+                "FERRINGS_ZCRX_ALLOW_KERNEL_SECURITY_RISK");
   }
   if (!blocking.empty()) {
     return warn(fmt::format("allowed by FERRINGS_ZCRX_ALLOW_KERNEL_SECURITY_RISK: {}", blocking),
-                "update the kernel");
+                advisories.fix);
   }
   if (!advisories.warnings.empty())
-    return warn(joined(advisories.warnings, "; "), "update the kernel");
+    return warn(joined(advisories.warnings, "; "), advisories.fix);
   return pass("no known advisory blocks zero-copy receive");
 }
 

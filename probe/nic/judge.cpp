@@ -30,7 +30,7 @@ constexpr std::array kRules{
           "Zero-copy receive needs Linux 6.15 or later with CONFIG_IO_URING_ZCRX, and a ring with DEFER_TASKRUN and 32-byte completions."},
          Needs::nothing, check_kernel},
     Rule{{"zcrx.advisories", "Kernel advisories",
-          "A known flaw in the kernel's zero-copy receive code blocks its use, unless FERRINGS_ZCRX_ALLOW_KERNEL_SECURITY_RISK is set."},
+          "A known flaw in the kernel's zero-copy receive code blocks its use, unless FERRINGS_ZCRX_ALLOW_KERNEL_SECURITY_RISK is 1 or lists it."},
          Needs::nothing, check_advisories},
     Rule{{"zcrx.net-admin", "CAP_NET_ADMIN",
           "Binding a queue needs CAP_NET_ADMIN in the initial user namespace. Root in a user namespace does not have it."},

@@ -31,7 +31,8 @@ struct ZcrxRequest {
 struct ZcrxAdvisories {
   std::vector<std::string> blocking;
   std::vector<std::string> warnings;
-  bool risk_accepted = false;  // FERRINGS_ZCRX_ALLOW_KERNEL_SECURITY_RISK is set.
+  bool risk_accepted = false;  // FERRINGS_ZCRX_ALLOW_KERNEL_SECURITY_RISK covers all that block.
+  std::string fix = "update the kernel";
 
   [[nodiscard]] bool block() const { return !blocking.empty() && !risk_accepted; }
 };

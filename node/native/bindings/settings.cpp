@@ -41,7 +41,7 @@ Capabilities probe_once(const FeatureSet& wanted, const FeatureSet& disabled) {
   if (const auto found = cache.known.find(key); found != cache.known.end()) return found->second;
 
   Capabilities host = probe_capabilities(wanted, disabled);
-  if (std::ranges::all_of(host.results, lasts)) cache.known[key] = host;
+  if (host.advisories_read && std::ranges::all_of(host.results, lasts)) cache.known[key] = host;
   return host;
 }
 

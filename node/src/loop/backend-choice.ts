@@ -38,7 +38,9 @@ function attempt<T>(open: () => T): T | SystemError {
     return open();
   } catch (thrown) {
     const error = thrown as SystemError;
-    if (error.syscall === 'FERRINGS_DISABLE') throw invalidOption(error.message);
+    if (error.syscall === 'FERRINGS_DISABLE' || error.syscall === 'FERRINGS_ADVISORIES') {
+      throw invalidOption(error.message);
+    }
     return error;
   }
 }

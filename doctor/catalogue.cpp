@@ -187,9 +187,9 @@ FindingKind advisory_kind(const Advisory& advisory) {
       !advisory.condition.empty()
           ? fmt::format("It takes {}, which ferrings never uses, so it only warns.",
                         advisory.condition)
-      : advisory.zcrx
-          ? "It blocks zero-copy receive, unless FERRINGS_ZCRX_ALLOW_KERNEL_SECURITY_RISK is 1 or lists it."
-          : "It is on the default path, and warns.";
+      : advisory.zcrx ? "It blocks zero-copy receive, unless "
+                        "FERRINGS_ZCRX_ALLOW_KERNEL_SECURITY_RISK is 1 or lists it."
+                      : "It is on the default path, and warns.";
   return {advisory_finding_id(advisory), advisory.title,
           fmt::format("Affected upstream releases: {}. {} {}", reports::joined(ranges, ", "),
                       effect, advisory.note),

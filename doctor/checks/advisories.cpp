@@ -16,8 +16,9 @@ Finding check_kernel_version(const KernelBase& kernel) {
   constexpr const char* kId = "kernel.version";
   if (kernel.certainty == KernelBase::Certainty::unknown) {
     if (!kernel.build.vendor.empty()) {
-      return finding(kId, pass, fmt::format("{}'s {}, which only the vendor's word can judge",
-                                            vendor_title(kernel.build.vendor), kernel.build.version));
+      return finding(kId, pass,
+                     fmt::format("{}'s {}, which only the vendor's word can judge",
+                                 vendor_title(kernel.build.vendor), kernel.build.version));
     }
     return finding(kId, unknown, "the upstream base cannot be known: " + kernel.reason);
   }
@@ -41,7 +42,8 @@ Finding check_advisory(const Assessment& assessment, const Capabilities& capabil
   if (!advisory.condition.empty()) {
     found.evidence += fmt::format("; it takes {}, which ferrings never uses", advisory.condition);
   }
-  if (found.status == warn && assessment.blocks_zcrx() && zcrx.required && !zcrx.risk.covers(advisory)) {
+  if (found.status == warn && assessment.blocks_zcrx() && zcrx.required &&
+      !zcrx.risk.covers(advisory)) {
     found.status = fail;
   }
   if (advisory.feature && capabilities[*advisory.feature].disabled) {
@@ -68,8 +70,9 @@ Finding check_vendor_data(std::span<const Assessment> assessments, const VendorB
     found.cvss = found.cvss && advisory.cvss ? std::max(found.cvss, advisory.cvss) : std::nullopt;
   }
   if (count == 0) return finding(kVendorDataId, pass, "no advisory waits for a vendor's data");
-  found.evidence = fmt::format("{} of {} advisories cannot be judged without {}'s data for this kernel",
-                               count, assessments.size(), vendor_title(build.vendor));
+  found.evidence =
+      fmt::format("{} of {} advisories cannot be judged without {}'s data for this kernel", count,
+                  assessments.size(), vendor_title(build.vendor));
   return found;
 }
 
@@ -77,7 +80,8 @@ Finding check_vendor_data(std::span<const Assessment> assessments, const VendorB
 
 Findings check_advisories(std::span<const Assessment> assessments, const KernelBase& kernel,
                           const Capabilities& capabilities, const ZcrxStance& zcrx) {
-  Findings findings{check_kernel_version(kernel), check_vendor_data(assessments, kernel.build, zcrx)};
+  Findings findings{check_kernel_version(kernel),
+                    check_vendor_data(assessments, kernel.build, zcrx)};
   for (const Assessment& assessment : assessments) {
     if (assessment.lacks_vendor_data) continue;
     findings.push_back(check_advisory(assessment, capabilities, zcrx));

@@ -38,7 +38,8 @@ struct ZcrxStance {
 
 Findings check_advisories(std::span<const Assessment> assessments, const KernelBase& kernel,
                           const Capabilities& capabilities, const ZcrxStance& zcrx);
-// One finding stands for the advisories that lack a vendor's data. To forbid any of them forbids it.
+// One finding stands for the advisories that lack a vendor's data. To forbid any of them forbids
+// it.
 void forbid_missing_vendor_data(reports::Policy& policy, std::span<const Assessment> assessments);
 // Unless ZCRX is required, what stands in its way only warns.
 Findings check_zcrx(const ZcrxFacts& facts, const ZcrxAdvisories& advisories, bool required);

@@ -43,8 +43,9 @@ std::string advisories_text(const AdvisoryFile& file, const KernelNames& kernel)
       doctor::advisory_row(file, assessments)};
   if (const auto waiting = std::ranges::find_if(assessments, &Assessment::lacks_vendor_data);
       waiting != assessments.end()) {
-    summary.push_back({"Vendor", fmt::format("The unknown ones need {}'s data for this kernel. Fix: {}",
-                                             vendor_title(base.build.vendor), waiting->fix)});
+    summary.push_back(
+        {"Vendor", fmt::format("The unknown ones need {}'s data for this kernel. Fix: {}",
+                               vendor_title(base.build.vendor), waiting->fix)});
   }
   const std::vector<reports::Row> rows = advisory_rows(assessments);
   return reports::render_rows(summary) + (rows.empty() ? "" : "\n") + reports::render_rows(rows);
@@ -54,7 +55,8 @@ Exit run_advisories(const Arguments& arguments) {
   const AdvisoryFile file = chosen_advisories(arguments);
   const auto release = arguments.text("kernel");
   if (release && !release_branch(*release)) {
-    usage_error(fmt::format("--kernel takes a release as uname -r prints it, such as 6.12.40, not \"{}\"", *release));
+    usage_error(fmt::format(
+        "--kernel takes a release as uname -r prints it, such as 6.12.40, not \"{}\"", *release));
   }
   const KernelNames kernel = release ? KernelNames{.release = *release} : read_kernel_names();
   emit(arguments,
@@ -114,7 +116,8 @@ Command advisories_import_command() {
               "them into the host's advisory file or the one given. Local corrections are kept.",
           .operands = {"PATH", Value::file, 1, SIZE_MAX},
           .options = {advisories_option(), output_option()},
-          .examples = {"ferrings advisories import osv-all.tar.xz --output /etc/ferrings/advisories.json"},
+          .examples =
+              {"ferrings advisories import osv-all.tar.xz --output /etc/ferrings/advisories.json"},
           .run = run_import};
 }
 

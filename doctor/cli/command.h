@@ -37,14 +37,14 @@ struct CommandError : std::runtime_error {
 // What a value is, which decides how it is checked and completed. No value may start with "-",
 // except that "-" alone names standard input or output as a file.
 enum class Value : uint8_t {
-  none,           // A switch: --x, --x=true, --x=false, --x=1 or --x=0.
-  text,           // Not blank. If it is repeated, the last one counts.
-  number,         // Decimal digits, from `min` to `max`.
-  numbers,        // A list of those.
-  choice,         // One of `choices`.
-  list,           // Separated by commas, and may be repeated. `choices` are only completed.
-  interface,      // Text that completes to the host's interfaces.
-  file,           // May not be repeated.
+  none,       // A switch: --x, --x=true, --x=false, --x=1 or --x=0.
+  text,       // Not blank. If it is repeated, the last one counts.
+  number,     // Decimal digits, from `min` to `max`.
+  numbers,    // A list of those.
+  choice,     // One of `choices`.
+  list,       // Separated by commas, and may be repeated. `choices` are only completed.
+  interface,  // Text that completes to the host's interfaces.
+  file,       // May not be repeated.
   folder,
 };
 

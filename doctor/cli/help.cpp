@@ -25,10 +25,11 @@ Rows exit_codes() {
 }
 
 Rows environment() {
-  return {{"FERRINGS_DISABLE", "Features to switch off, separated by commas"},
-          {"FERRINGS_ZCRX_ALLOW_KERNEL_SECURITY_RISK", "CVEs that may not block ZCRX, or 1 for all"},
-          {"FERRINGS_ADVISORIES", "The advisory file, in place of /etc/ferrings/advisories.json"},
-          {"NO_COLOR", "Unless empty, turns colour off"}};
+  return {
+      {"FERRINGS_DISABLE", "Features to switch off, separated by commas"},
+      {"FERRINGS_ZCRX_ALLOW_KERNEL_SECURITY_RISK", "CVEs that may not block ZCRX, or 1 for all"},
+      {"FERRINGS_ADVISORIES", "The advisory file, in place of /etc/ferrings/advisories.json"},
+      {"NO_COLOR", "Unless empty, turns colour off"}};
 }
 
 std::string usage(const Command& command) {

@@ -30,7 +30,8 @@ class UpdateinfoReader {
   UpdateinfoReader(Document& document, Harvest& harvest) : document_(document), harvest_(harvest) {
     if (!parser_) throw std::bad_alloc();
     XML_SetUserData(parser_.get(), this);
-    XML_SetElementHandler(parser_.get(), call<&UpdateinfoReader::start>, call<&UpdateinfoReader::end>);
+    XML_SetElementHandler(parser_.get(), call<&UpdateinfoReader::start>,
+                          call<&UpdateinfoReader::end>);
     XML_SetCharacterDataHandler(parser_.get(), call<&UpdateinfoReader::text>);
     XML_SetStartDoctypeDeclHandler(parser_.get(), call<&UpdateinfoReader::doctype>);
   }
@@ -44,7 +45,8 @@ class UpdateinfoReader {
       if (error_) std::rethrow_exception(error_);
       if (foreign_) return false;
       if (status != XML_STATUS_OK) {
-        throw FeedError(fmt::format("line {}: not valid XML: {}", XML_GetCurrentLineNumber(parser_.get()),
+        throw FeedError(fmt::format("line {}: not valid XML: {}",
+                                    XML_GetCurrentLineNumber(parser_.get()),
                                     XML_ErrorString(XML_GetErrorCode(parser_.get()))));
       }
       if (more) document_.read_block();
@@ -85,7 +87,8 @@ class UpdateinfoReader {
 
   void start(const XML_Char* element, const XML_Char** attributes) {
     const std::string_view name = element;
-    if (++depth_ > kDepthMax) throw FeedError(fmt::format("nested more than {} levels deep", kDepthMax));
+    if (++depth_ > kDepthMax)
+      throw FeedError(fmt::format("nested more than {} levels deep", kDepthMax));
     foreign_ = depth_ == 1 && name != "updates";
     in_id_ = depth_ == 3 && name == "id";
     if (name == "reference") {
@@ -103,20 +106,23 @@ class UpdateinfoReader {
     if (!release.contains(".amzn")) return;
     from_amazon_ = true;
     if (!is_amazon_kernel(attribute(attributes, "name"))) return;
-    update_.kernels.insert((attribute(attributes, "version") + "-" + release).substr(0, kIdBytesMax));
+    update_.kernels.insert(
+        (attribute(attributes, "version") + "-" + release).substr(0, kIdBytesMax));
     if (update_.kernels.size() > kKernelsMax) {
       throw FeedError(fmt::format("an update has more than {} kernels", kKernelsMax));
     }
   }
 
   void text(const XML_Char* letters, int count) {
-    if (in_id_ && update_.id.size() < kIdBytesMax) update_.id.append(letters, static_cast<size_t>(count));
+    if (in_id_ && update_.id.size() < kIdBytesMax)
+      update_.id.append(letters, static_cast<size_t>(count));
   }
 
   void end(const XML_Char* /*element*/) {
     in_id_ = false;
     if (--depth_ != 1) return;
-    const VendorStatement statement{.vendor = "amazon", .source = std::string(reports::trimmed(update_.id))};
+    const VendorStatement statement{.vendor = "amazon",
+                                    .source = std::string(reports::trimmed(update_.id))};
     for (const std::string& cve : update_.cves) {
       for (const std::string& version : update_.kernels) harvest_.add_fix(cve, statement, version);
     }
@@ -125,7 +131,8 @@ class UpdateinfoReader {
 
   Document& document_;
   Harvest& harvest_;
-  std::unique_ptr<XML_ParserStruct, decltype(&XML_ParserFree)> parser_{XML_ParserCreate(nullptr), XML_ParserFree};
+  std::unique_ptr<XML_ParserStruct, decltype(&XML_ParserFree)> parser_{XML_ParserCreate(nullptr),
+                                                                       XML_ParserFree};
   std::exception_ptr error_;
   Update update_;
   size_t depth_ = 0;

@@ -41,7 +41,8 @@ string_view digits_at(string_view text) {
 // From "kernel-rt-0:5.14.0-427.el9.x86_64", "kernel/kernel-rt" or "kernel.src".
 Rpm rpm_named(string_view text) {
   text.remove_prefix(text.rfind('/') + 1);
-  for (const string_view machine : {".src", ".nosrc", ".noarch", ".x86_64", ".aarch64", ".ppc64le", ".s390x"}) {
+  for (const string_view machine :
+       {".src", ".nosrc", ".noarch", ".x86_64", ".aarch64", ".ppc64le", ".s390x"}) {
     if (text.ends_with(machine)) text.remove_suffix(machine.size());
   }
   for (size_t dash = text.find('-'); dash != string_view::npos; dash = text.find('-', dash + 1)) {
@@ -116,9 +117,11 @@ void read_red_hat_product(const std::string& id, string_view product_id, VendorS
 
 // "15.6" for "SUSE Linux Enterprise Server 15 SP6-LTSS" and for "openSUSE Leap 15.6".
 std::string suse_product_release(string_view product) {
-  const bool enterprise = product.starts_with("SUSE Linux Enterprise ") && !product.contains("Micro");
+  const bool enterprise =
+      product.starts_with("SUSE Linux Enterprise ") && !product.contains("Micro");
   const size_t at = product.find_first_of("0123456789");
-  if ((!enterprise && !product.starts_with("openSUSE Leap 1")) || at == string_view::npos) return {};
+  if ((!enterprise && !product.starts_with("openSUSE Leap 1")) || at == string_view::npos)
+    return {};
   const std::string release = release_at(product.substr(at));
   const string_view rest = product.substr(at + release.size());
   if (rest.starts_with(" SP")) return fmt::format("{}.{}", release, digits_at(rest.substr(3)));
@@ -127,8 +130,9 @@ std::string suse_product_release(string_view product) {
 
 void read_suse_product(const std::string& id, string_view product_id, VendorStatement statement,
                        const PurlsById& purls, Harvest& harvest) {
-  constexpr auto kKernels = std::to_array<string_view>(
-      {"kernel-default", "kernel-azure", "kernel-rt", "kernel-64kb", "kernel-kvmsmall", "kernel-preempt"});
+  constexpr auto kKernels =
+      std::to_array<string_view>({"kernel-default", "kernel-azure", "kernel-rt", "kernel-64kb",
+                                  "kernel-kvmsmall", "kernel-preempt"});
   // The name of a container has colons of its own.
   const string_view product = product_id.substr(0, product_id.rfind(':'));
   const Rpm rpm = rpm_of_component(product_id.substr(product_id.rfind(':') + 1), purls);
@@ -161,7 +165,8 @@ bool read_csaf(const Json& record, Harvest& harvest) {
   if (!red_hat && !who.starts_with("SUSE") && !who.contains("suse.com")) return false;
   VendorStatement statement{.vendor = red_hat ? "redhat" : "suse",
                             .source = text_in(object_in(document, "tracking"), "id")};
-  const bool vex = text_in(document, "category") == "csaf_vex" && statement.source.starts_with("CVE-");
+  const bool vex =
+      text_in(document, "category") == "csaf_vex" && statement.source.starts_with("CVE-");
   if (vex) statement.source = "VEX for " + statement.source;
   PurlsById purls;
   collect_purls(object_in(record, "product_tree"), purls);

@@ -29,7 +29,9 @@ void read_tracked_release(const std::string& id, const Json& release, Harvest& h
     if (!version.empty()) harvest.add_fix(id, statement, version);
     return;
   }
-  statement.status = status == "resolved" ? not_affected : status == "open" ? affected : investigating;
+  statement.status = status == "resolved" ? not_affected
+                     : status == "open"   ? affected
+                                          : investigating;
   const Json& repositories = object_in(release, "repositories");
   for (const auto& repository : repositories.items()) {
     const std::string shipped = text_in(repositories, repository.key().c_str());
@@ -49,7 +51,8 @@ void read_annotation(const std::string& id, const Json& annotation, VendorStatem
   // A note without a release is about unstable, whose branch at the time is not on record.
   statement.branch = branch_of_codename(text_in(annotation, "Release"));
   if (package != "linux" || !statement.branch) return;
-  const bool open = kind == "unfixed" || kind == "no-dsa" || kind == "postponed" || kind == "ignored";
+  const bool open =
+      kind == "unfixed" || kind == "no-dsa" || kind == "postponed" || kind == "ignored";
   statement.status = kind == "not-affected" ? not_affected : open ? affected : investigating;
   harvest.add(id, statement);
 }

@@ -4,10 +4,12 @@
 #include <archive_entry.h>
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <filesystem>
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include "ferrings/probe/kernel/fd.h"
@@ -21,7 +23,8 @@ constexpr size_t kBlockBytes = size_t{64} << 10;
 
 [[noreturn]] void reject_archive(archive* source) {
   const char* cause = archive_error_string(source);
-  throw FeedError(fmt::format("cannot be unpacked: {}", cause != nullptr ? cause : "it is damaged"));
+  throw FeedError(
+      fmt::format("cannot be unpacked: {}", cause != nullptr ? cause : "it is damaged"));
 }
 
 [[noreturn]] void reject_size() {
@@ -66,17 +69,23 @@ using Archive = std::unique_ptr<archive, decltype(&archive_read_free)>;
 Archive open_archive(const Fd& file) {
   Archive source(archive_read_new(), archive_read_free);
   if (!source) throw std::bad_alloc();
-  for (const auto support :
-       {archive_read_support_filter_gzip, archive_read_support_filter_bzip2,
-        archive_read_support_filter_xz, archive_read_support_filter_zstd,
-        archive_read_support_format_tar, archive_read_support_format_zip,
-        archive_read_support_format_empty, archive_read_support_format_raw}) {
+  for (const auto support : {archive_read_support_filter_gzip, archive_read_support_filter_bzip2,
+                             archive_read_support_filter_xz, archive_read_support_filter_zstd,
+                             archive_read_support_format_tar, archive_read_support_format_zip,
+                             archive_read_support_format_empty, archive_read_support_format_raw}) {
     support(source.get());
   }
   if (archive_read_open_fd(source.get(), file.get(), kBlockBytes) != ARCHIVE_OK) {
     reject_archive(source.get());
   }
   return source;
+}
+
+// What is known before reading. A compressed file is hardly larger than what it holds.
+int64_t least_size(archive* source, archive_entry* entry, const Fd& file) {
+  if (archive_format(source) != ARCHIVE_FORMAT_RAW) return archive_entry_size(entry);
+  struct stat status{};
+  return fstat(file.get(), &status) == 0 ? status.st_size : 0;
 }
 
 void read_download(const std::string& path, const std::function<void(Document&)>& read) {
@@ -100,7 +109,7 @@ void read_download(const std::string& path, const std::function<void(Document&)>
         }
         name = fmt::format("{}/{}", path, member);
       }
-      if (std::cmp_greater(archive_entry_size(entry), kDocumentBytesMax)) reject_size();
+      if (std::cmp_greater(least_size(source.get(), entry, file), kDocumentBytesMax)) reject_size();
       Document document(source.get(), name);
       read(document);
     }

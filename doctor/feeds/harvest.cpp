@@ -40,7 +40,8 @@ void Harvest::add(const std::string& id, VendorStatement statement) {
   if (!wants(id)) return;
   // Without a source, it would pass for a user's own.
   if (statement.source.empty()) throw FeedError("the record has no id");
-  if (statement.source.size() + statement.release.size() + statement.flavour.size() > kNamesBytesMax) {
+  if (statement.source.size() + statement.release.size() + statement.flavour.size() >
+      kNamesBytesMax) {
     throw FeedError(fmt::format("an id or a name is longer than {} bytes", kNamesBytesMax));
   }
   keep_weightier(statements_[id], std::move(statement), id);
@@ -51,7 +52,8 @@ void Harvest::add_fix(const std::string& id, VendorStatement statement, std::str
   version.remove_prefix(version.find(':') + 1);  // The epoch, if there is one.
   statement.branch = package_branch(version);
   if (!statement.branch) {
-    throw FeedError(fmt::format("{}: \"{}\" is not a kernel's version", id, version.substr(0, 100)));
+    throw FeedError(
+        fmt::format("{}: \"{}\" is not a kernel's version", id, version.substr(0, 100)));
   }
   statement.status = VendorStatement::Status::fixed;
   statement.fixed = version;

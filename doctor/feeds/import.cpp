@@ -20,9 +20,11 @@ enum class Found : uint8_t { nothing, kernel_record, vendor_record };
 std::string cve_in_name(std::string_view path) {
   std::string_view name = path.substr(path.rfind('/') + 1);
   if (name.starts_with("UBUNTU-")) name.remove_prefix(sizeof "UBUNTU-" - 1);
-  if (!(name.starts_with("CVE-") || name.starts_with("cve-")) || !name.ends_with(".json")) return {};
+  if (!(name.starts_with("CVE-") || name.starts_with("cve-")) || !name.ends_with(".json"))
+    return {};
   name = name.substr(3, name.size() - sizeof "CVE.json" + 1);
-  return name.find_first_not_of("-0123456789") == std::string_view::npos ? "CVE" + std::string(name) : "";
+  return name.find_first_not_of("-0123456789") == std::string_view::npos ? "CVE" + std::string(name)
+                                                                         : "";
 }
 
 bool is_cve_record(std::string_view start) {
@@ -68,7 +70,8 @@ void read_path(const std::string& path, Reading& reading) {
   std::map<Found, size_t> counts;
   for_each_document(path, [&](Document& document) {
     if (!is_cve_record(document.block())) {
-      ++counts[read_vendor_record(document, reading.harvest) ? Found::vendor_record : Found::nothing];
+      ++counts[read_vendor_record(document, reading.harvest) ? Found::vendor_record
+                                                             : Found::nothing];
       return;
     }
     ++counts[Found::kernel_record];
@@ -80,11 +83,13 @@ void read_path(const std::string& path, Reading& reading) {
   if (counts[Found::vendor_record] != 0) {
     reading.vendor_paths.push_back(path);
   } else if (counts[Found::kernel_record] == 0) {
-    throw FeedError(path + ": found no CVE record, UBUNTU-CVE record in OSV, Red Hat or SUSE CSAF, "
-                           "Debian tracker JSON or Amazon updateinfo.xml");
+    throw FeedError(path +
+                    ": found no CVE record, UBUNTU-CVE record in OSV, Red Hat or SUSE CSAF, "
+                    "Debian tracker JSON or Amazon updateinfo.xml");
   }
   if (counts[Found::nothing] != 0) {
-    reading.notes.push_back(fmt::format("{}: files in other formats skipped: {}", path, counts[Found::nothing]));
+    reading.notes.push_back(
+        fmt::format("{}: files in other formats skipped: {}", path, counts[Found::nothing]));
   }
 }
 
@@ -117,8 +122,8 @@ std::map<std::string, size_t> count_advisories_by_vendor(const StatementsById& s
 
 void note_harvest(const Harvest& harvest, Import& result) {
   for (const auto& [vendor, count] : count_advisories_by_vendor(harvest.statements())) {
-    result.notes.push_back(fmt::format("{}: statements about {} of {} advisories", vendor_title(vendor),
-                                       count, result.file.advisories.size()));
+    result.notes.push_back(fmt::format("{}: statements about {} of {} advisories",
+                                       vendor_title(vendor), count, result.file.advisories.size()));
   }
   if (harvest.statements().empty()) {
     result.notes.emplace_back("the vendors' records say nothing about any advisory on the list");
@@ -134,7 +139,8 @@ void drop_unchanged_built_ins(AdvisoryFile& file, const AdvisoryFile& own) {
 
 std::string coverage_of(const AdvisoryFile& file) {
   std::vector<std::string> parts;
-  if (!file.advisories.empty()) parts.push_back(fmt::format("{} added or changed", file.advisories.size()));
+  if (!file.advisories.empty())
+    parts.push_back(fmt::format("{} added or changed", file.advisories.size()));
   for (const auto& [vendor, count] : count_advisories_by_vendor(file.statements)) {
     parts.push_back(fmt::format("{}'s word on {}", vendor_title(vendor), count));
   }
@@ -149,7 +155,9 @@ Import import_or_throw(std::span<const std::string> paths, const AdvisoryFile& o
   Import result = import_advisories(base, std::move(reading.records), today);
   result.notes.insert(result.notes.begin(), reading.notes.begin(), reading.notes.end());
   if (!reading.vendor_paths.empty()) {
-    const auto is_new = [&](const Advisory& advisory) { return !reading.harvest.wants(advisory.id); };
+    const auto is_new = [&](const Advisory& advisory) {
+      return !reading.harvest.wants(advisory.id);
+    };
     if (std::ranges::any_of(result.file.advisories, is_new)) {
       reading.harvest = read_again(reading.vendor_paths, result.file);
     }

@@ -53,7 +53,8 @@ class Pruner {
   bool string(std::string& value) {
     document_.note_token();
     // Most of a CSAF file is lists of other packages.
-    if (!keeps_next() || (is_inside("product_status", 2) && !names_kernel_package(value))) return true;
+    if (!keeps_next() || (is_inside("product_status", 2) && !names_kernel_package(value)))
+      return true;
     return add(std::move(value));
   }
 
@@ -153,7 +154,8 @@ class Pruner {
 
 const Json& member_like(const Json& empty, const Json& object, const char* key) {
   if (!object.is_object()) {
-    throw FeedError(fmt::format("expected an object with \"{}\", found {}", key, object.type_name()));
+    throw FeedError(
+        fmt::format("expected an object with \"{}\", found {}", key, object.type_name()));
   }
   const auto found = object.find(key);
   if (found == object.end() || found->is_null()) return empty;
@@ -168,6 +170,9 @@ Json read_pruned_json(Document& document, const Harvest& harvest) {
   Pruner pruner(document, harvest);
   std::istream input(&document);
   Json::sax_parse(input, &pruner);
+  // The parser takes a NUL for the end of the file.
+  if (document.sgetc() != Document::traits_type::eof())
+    throw FeedError("not valid JSON: a NUL byte");
   return pruner.take();
 }
 

@@ -41,8 +41,8 @@ bool read_ubuntu_osv(const reports::Json& record, Harvest& harvest) {
         const std::string fixed = text_in(event, "fixed");
         // Not a kernel, as with linux-firmware.
         if (!package_branch(fixed)) continue;
-        harvest.add_fix(id, {.vendor = "ubuntu", .flavour = ubuntu_flavour(package), .source = source},
-                        fixed);
+        harvest.add_fix(
+            id, {.vendor = "ubuntu", .flavour = ubuntu_flavour(package), .source = source}, fixed);
       }
     }
   }

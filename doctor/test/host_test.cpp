@@ -39,6 +39,15 @@ TEST_F(Tree, NothingIsAssumedWithoutProc) {
   EXPECT_FALSE(read_io_uring_config("6.1.0", root_));
 }
 
+TEST_F(Tree, ContainerOptimizedOsIsToldByItsCompiler) {
+  put("/proc/sys/kernel/osrelease", "6.6.113+\n");
+  put("/proc/sys/kernel/version", "#1 SMP\n");
+  put("/proc/version", "Linux version 6.6.113+ (builder@host) (gcc 12.2.0) #1 SMP\n");
+  EXPECT_EQ(kernel_vendor(read_host_facts(root_).kernel), "upstream");
+  put("/proc/version", "Linux version 6.6.113+ (builder@host) (Chromium OS 17.0 clang) #1 SMP\n");
+  EXPECT_EQ(kernel_vendor(read_host_facts(root_).kernel), "google");
+}
+
 TEST_F(Tree, AnUbuntuContainerIsRead) {
   put("/proc/sys/kernel/osrelease", "6.8.0-51-generic\n");
   put("/proc/version_signature", "Ubuntu 6.8.0-51.52-generic 6.8.12\n");

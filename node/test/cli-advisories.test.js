@@ -250,7 +250,10 @@ test('an import from nothing gives the ranges of the built-in file', () => {
     const original = builtInRecord(id.slice(0, -1));
     assert.deepEqual([ranges, where], [original.ranges, original.path]);
   }
-  assert.equal(statuses('6.19.5', '--advisories', save(result.file))['CVE-2026-431210'], 'affected');
+  assert.equal(
+    statuses('6.19.5', '--advisories', save(result.file))['CVE-2026-431210'],
+    'affected',
+  );
 });
 
 test('an import keeps local corrections, and takes what is new', () => {

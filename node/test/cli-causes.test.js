@@ -117,6 +117,10 @@ test("EL9's backports work, and its advisories are unknown and block ZCRX", () =
   assert.match(finding(doctor, 'kernel.backports').evidence, /working: .*multishot-recv/);
   assert.equal(doctor.verdict, 'ready-zcrx-optional-blocked');
   assert.equal(finding(doctor, 'advisory.vendor-data').status, 'unknown');
+  assert.match(
+    cli.run(['doctor', '--from', recorded(withKernel('2.6.63'))]).stdout,
+    /advisory\.\* +\d+ advisories may apply/,
+  );
 });
 
 test('wrong bytes are reported whatever the version', () => {

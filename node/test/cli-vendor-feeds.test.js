@@ -214,6 +214,7 @@ test('a bad download is refused by name and cause, and nothing is written', () =
   for (const [content, message] of [
     ['', /the file is empty/],
     ['{\n"linux": {', /not valid JSON: .*line 2/],
+    ['{"linux": {}}\0{}', /a NUL byte/],
     ['<!DOCTYPE html><html>Not found</html>', /found no CVE record/],
     ['<!DOCTYPE u [<!ENTITY a "b">]><updates>&a;</updates>', /found no CVE record/],
     [sampleText('updateinfo.xml').replaceAll('amzn2023', 'fc44'), /found no CVE record/],

@@ -104,15 +104,18 @@ std::string latest_kernel_fix(const VendorBuild& build) {
 }
 
 std::string look_up_fix(const VendorBuild& build) {
-  return fmt::format("look it up in {}'s security tracker, and add the answer to your advisory file",
-                     vendor_title(build.vendor));
+  return fmt::format(
+      "look it up in {}'s security tracker, and add the answer to your advisory file",
+      vendor_title(build.vendor));
 }
 
 std::string import_fix(const VendorBuild& build) {
   const std::string_view feed = vendor_feed(build.vendor);
   if (feed.empty()) {
-    return fmt::format("look the advisories up in {}'s security notes, and list the answers under "
-                       "\"vendors\" in {}", vendor_title(build.vendor), kHostAdvisoriesPath);
+    return fmt::format(
+        "look the advisories up in {}'s security notes, and list the answers under "
+        "\"vendors\" in {}",
+        vendor_title(build.vendor), kHostAdvisoriesPath);
   }
   return fmt::format("download {}'s {}, then: ferrings advisories import PATH --output {}",
                      vendor_title(build.vendor), feed, kHostAdvisoriesPath);
@@ -128,7 +131,8 @@ Assessment assess_by_upstream(const Advisory& advisory, const KernelBase& kernel
   if (exposure == not_affected) return assessment;
   // An upstream release is no advice for a kernel that comes from someone else.
   if (!kernel.build.vendor.empty() || kernel.certainty != KernelBase::Certainty::exact) {
-    assessment.fix = exposure == affected ? latest_kernel_fix(kernel.build) : look_up_fix(kernel.build);
+    assessment.fix =
+        exposure == affected ? latest_kernel_fix(kernel.build) : look_up_fix(kernel.build);
     return assessment;
   }
   assessment.fix = "update the kernel";
@@ -152,8 +156,9 @@ std::optional<Assessment> assess_by_statement(const Advisory& advisory, const Ke
                                               const VendorStatement& statement) {
   const VendorBuild& build = kernel.build;
   const bool own = statement.source.empty();
-  const std::string who = own ? "your advisory file"
-                              : fmt::format("{}'s {}", vendor_title(build.vendor), statement.source);
+  const std::string who =
+      own ? "your advisory file"
+          : fmt::format("{}'s {}", vendor_title(build.vendor), statement.source);
   const std::string authority = own ? "user" : build.vendor;
   switch (statement.status) {
     case VendorStatement::Status::not_affected:
@@ -166,8 +171,13 @@ std::optional<Assessment> assess_by_statement(const Advisory& advisory, const Ke
     case VendorStatement::Status::affected:
       // "No fix yet" goes stale, and a base that has the fix shows that it has.
       if (!own && base_has_stable_fix(advisory, kernel)) return std::nullopt;
-      return Assessment{&advisory, affected, "affected and without a fix, by " + who, authority, "",
-                        latest_kernel_fix(build) + " once it has a fix, and renew the advisory file"};
+      return Assessment{
+          &advisory,
+          affected,
+          "affected and without a fix, by " + who,
+          authority,
+          "",
+          latest_kernel_fix(build) + " once it has a fix, and renew the advisory file"};
     case VendorStatement::Status::fixed:
       break;
   }
@@ -177,9 +187,13 @@ std::optional<Assessment> assess_by_statement(const Advisory& advisory, const Ke
       fmt::format("{} {} the fix of {}, by {}", build.version.empty() ? build.abi : build.version,
                   *fixed ? "has" : "lacks", statement.fixed, who);
   if (*fixed) return Assessment{&advisory, not_affected, reason, authority};
-  return Assessment{&advisory, affected, reason, authority, statement.fixed,
-                    fmt::format("install {}'s kernel {} or later", vendor_title(build.vendor),
-                                statement.fixed)};
+  return Assessment{
+      &advisory,
+      affected,
+      reason,
+      authority,
+      statement.fixed,
+      fmt::format("install {}'s kernel {} or later", vendor_title(build.vendor), statement.fixed)};
 }
 
 }  // namespace
@@ -189,6 +203,7 @@ std::string_view exposure_name(Exposure exposure) {
 }
 
 std::string Assessment::message() const {
+  if (lacks_vendor_data) return advisory->id + " (unknown without the vendor's data)";
   std::string text = fmt::format("{}: {} ({}", advisory->id, advisory->title, reason);
   if (!fixed_in.empty() && !reason.contains(fixed_in)) text += "; fixed in " + fixed_in;
   if (!advisory->condition.empty()) text += "; only with " + advisory->condition;

@@ -111,7 +111,8 @@ Advisory read_advisory(const Field& field, std::vector<VendorStatement>& stateme
 
 AdvisoryFile read_advisory_file(const Field& root) {
   root.require_schema_version(kSchemaVersion);
-  root.refuse_misspellings({"schemaVersion", "compiled", "coverage", "advisories", "vendors", "withdrawn"});
+  root.refuse_misspellings(
+      {"schemaVersion", "compiled", "coverage", "advisories", "vendors", "withdrawn"});
   AdvisoryFile file{.compiled = root.at("compiled").date(), .coverage = root.text_at("coverage")};
   std::set<std::string> ids;
   for (const Field& item : root.at("advisories").items(kAdvisoriesMax)) {
@@ -226,7 +227,8 @@ AdvisoryFile with_built_in_advisories(AdvisoryFile own) {
   // Not an error, or an upgrade that drops a rejected advisory would stop servers.
   for (const auto& [id, statements] : own.statements) {
     if (std::ranges::count(own.advisories, id, &Advisory::id) != 0) continue;
-    own.coverage += fmt::format(" The statements about {} are unused: no advisory has that id.", id);
+    own.coverage +=
+        fmt::format(" The statements about {} are unused: no advisory has that id.", id);
   }
   return own;
 }

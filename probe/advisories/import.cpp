@@ -167,10 +167,11 @@ bool is_in_devmem(const CveRecord& record) {
 
 // A driver's or the stack's files hold much else, so there only the title can tell.
 bool is_titled_as_zcrx(const CveRecord& record) {
-  constexpr std::array kTerms{"zcrx",         "devmem",         "netmem",     "net_iov",
-                              "memory provider", "unreadable",  "shampo",     "header split",
-                              "header-split", "data split",     "data-split", "queue restart",
-                              "queue reset",  "queue api",      "queue_mem_", "queue_mgmt"};
+  constexpr std::array kTerms{
+      "zcrx",       "devmem",        "netmem",       "net_iov",      "memory provider",
+      "unreadable", "shampo",        "header split", "header-split", "data split",
+      "data-split", "queue restart", "queue reset",  "queue api",    "queue_mem_",
+      "queue_mgmt"};
   std::string title = record.title;
   for (char& letter : title) {
     letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
@@ -257,7 +258,8 @@ reports::Parsed<CveRecord> parse_cve_record(std::string_view bytes) {
 Import import_advisories(const AdvisoryFile& base, std::vector<CveRecord> records,
                          const std::string& today) {
   std::map<std::string, CveRecord> pending = by_id(std::move(records));
-  Import result{.file = {.compiled = today, .statements = base.statements, .withdrawn = base.withdrawn}};
+  Import result{
+      .file = {.compiled = today, .statements = base.statements, .withdrawn = base.withdrawn}};
   for (Advisory advisory : base.advisories) {
     const auto entry = pending.extract(advisory.id);
     if (entry && advisory.pinned) {

@@ -37,7 +37,8 @@ struct KernelNames {
   std::string signature;  // /proc/version_signature on Ubuntu, and kCosCompiler on COS.
 };
 
-// Container-Optimized OS has upstream's release names. Only its compiler, in /proc/version, differs.
+// Container-Optimized OS has upstream's release names. Only its compiler, in /proc/version,
+// differs.
 inline constexpr std::string_view kCosCompiler = "Chromium OS";
 
 // A kernel as its vendor's advisories name it. What its names do not tell is empty.
@@ -68,7 +69,7 @@ std::string_view certainty_name(KernelBase::Certainty certainty);
 
 // Who built a kernel, as policies and advisory files name them. The last is for any other.
 inline constexpr std::array kKernelVendors{"amazon", "debian", "google", "oracle",
- "redhat", "suse", "ubuntu", "upstream"};
+                                           "redhat", "suse",   "ubuntu", "upstream"};
 
 // One of kKernelVendors.
 std::string_view kernel_vendor(const KernelNames& names);

@@ -141,7 +141,8 @@ VendorStatement read_statement(const reports::Field& field) {
     statement.fixed = field.at("fixed").text();
     const auto branch = package_branch(statement.fixed);
     if (!branch) field.at("fixed").reject("expected a package's version such as 6.8.0-52.53");
-    if (statement.branch && statement.branch != branch) field.reject("the fix is not on this branch");
+    if (statement.branch && statement.branch != branch)
+      field.reject("the fix is not on this branch");
     statement.branch = branch;
     implied = statement_fixed_in(statement.fixed);
   } else if (field.find("fixed")) {

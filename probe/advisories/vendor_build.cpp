@@ -193,7 +193,8 @@ std::string package_release(std::string_view vendor, std::string_view version) {
   if (vendor == "suse") return suse_release(ReleaseParts(version).build);
   if (vendor == "amazon") return std::string(leading(text_after(version, ".amzn")));
   if (vendor == "debian") return std::string(leading(text_after(version, "~deb")));
-  if (vendor == "ubuntu") return std::string(text_after(version, "~").substr(0, sizeof "24.04" - 1));
+  if (vendor == "ubuntu")
+    return std::string(text_after(version, "~").substr(0, sizeof "24.04" - 1));
   std::string release(leading(text_after(version, ".el"), "0123456789_"));
   std::ranges::replace(release, '_', '.');
   return release;

@@ -29,15 +29,15 @@ ZcrxCheck check_advisories(const Host& host) {
   const std::string blocking = joined(advisories.blocking, "; ");
   if (advisories.block()) {
     return fail(fmt::format("a kernel security advisory applies: {}", blocking),
-                advisories.fix + "; or list the ids of those that you accept in "
-                "FERRINGS_ZCRX_ALLOW_KERNEL_SECURITY_RISK");
+                advisories.fix +
+                    "; or list the ids of those that you accept in "
+                    "FERRINGS_ZCRX_ALLOW_KERNEL_SECURITY_RISK");
   }
   if (!blocking.empty()) {
     return warn(fmt::format("allowed by FERRINGS_ZCRX_ALLOW_KERNEL_SECURITY_RISK: {}", blocking),
                 advisories.fix);
   }
-  if (!advisories.warnings.empty())
-    return warn(joined(advisories.warnings, "; "), advisories.fix);
+  if (!advisories.warnings.empty()) return warn(joined(advisories.warnings, "; "), advisories.fix);
   return pass("no known advisory blocks zero-copy receive");
 }
 

@@ -152,16 +152,16 @@ class Pruner {
   Json root_;
 };
 
-const Json& member_like(const Json& empty, const Json& object, const char* key) {
+const Json& member_like(const Json* empty, const Json& object, const char* key) {
   if (!object.is_object()) {
     throw FeedError(
         fmt::format("expected an object with \"{}\", found {}", key, object.type_name()));
   }
   const auto found = object.find(key);
-  if (found == object.end() || found->is_null()) return empty;
-  if (found->type() == empty.type()) return *found;
+  if (found == object.end() || found->is_null()) return *empty;
+  if (found->type() == empty->type()) return *found;
   throw FeedError(
-      fmt::format("\"{}\": expected {}, found {}", key, empty.type_name(), found->type_name()));
+      fmt::format("\"{}\": expected {}, found {}", key, empty->type_name(), found->type_name()));
 }
 
 }  // namespace
@@ -178,17 +178,17 @@ Json read_pruned_json(Document& document, const Harvest& harvest) {
 
 std::string text_in(const Json& object, const char* key) {
   static const Json empty = "";
-  return member_like(empty, object, key).get<std::string>();
+  return member_like(&empty, object, key).get<std::string>();
 }
 
 const Json& list_in(const Json& object, const char* key) {
   static const Json empty = Json::array();
-  return member_like(empty, object, key);
+  return member_like(&empty, object, key);
 }
 
 const Json& object_in(const Json& object, const char* key) {
   static const Json empty = Json::object();
-  return member_like(empty, object, key);
+  return member_like(&empty, object, key);
 }
 
 }  // namespace ferrings::feeds

@@ -136,7 +136,7 @@ test('--advisories adds to the built-in file, and a broken one gets its line', (
   }
   const own = { ticket: 'OPS-1', date: '2026-01-01', condition: ' ' };
   const advisories = [{ ...builtIn.advisories[0], ...own }];
-  const annotated = save({ ...builtIn, owner: 'ops', advisories });
+  const annotated = save({ ...builtIn, vendor: 'ours', advisories });
   const [listed] = cli.report([
     'advisories',
     '--kernel=6.15.1',

@@ -130,6 +130,8 @@ test('a file of version 2 opens, and a bad statement gets its line', () => {
     const broken = fileWith({ vendors: { [ID]: [statement] } });
     assertUsageError(['advisories', '--advisories', broken], message);
   }
+  const misspelt = fileWith({ schemaVersion: 2, vendor: {} });
+  assertUsageError(['advisories', '--advisories', misspelt], /did you mean "vendors"/);
   const stray = fileWith({ vendors: { 'CVE-1-1': [{ fixed: '6.8.0-52' }] } });
   assert.match(report(['advisories', '--advisories', stray]).advisoryData.coverage, /CVE-1-1/);
 });

@@ -111,8 +111,11 @@ Advisory read_advisory(const Field& field, std::vector<VendorStatement>& stateme
 
 AdvisoryFile read_advisory_file(const Field& root) {
   root.require_schema_version(kSchemaVersion);
-  root.refuse_misspellings(
-      {"schemaVersion", "compiled", "coverage", "advisories", "vendors", "withdrawn"});
+  root.refuse_misspellings({"schemaVersion", "compiled", "coverage", "advisories"});
+  // A file of version 1 may have a "vendor" among its own keys.
+  if (const auto version = root.find("schemaVersion"); version && version->integer() > 1) {
+    root.refuse_misspellings({"vendors", "withdrawn"});
+  }
   AdvisoryFile file{.compiled = root.at("compiled").date(), .coverage = root.text_at("coverage")};
   std::set<std::string> ids;
   for (const Field& item : root.at("advisories").items(kAdvisoriesMax)) {

@@ -48,9 +48,10 @@ void check_assessments(const KernelBase& base) {
       require(base.certainty != Certainty::unknown, "an unknown kernel is never called safe");
       require(if_exact[index].exposure == Exposure::not_affected, "doubt never clears a kernel",
               assessment.message());
-    } else if (assessment.exposure == Exposure::affected && assessment.fixed_in) {
-      require(*assessment.fixed_in > base.version, "the fix to upgrade to is a later release",
-              assessment.message());
+    } else if (!assessment.fixed_in.empty()) {
+      require(base.build.vendor.empty(), "a vendor's kernel is never sent to an upstream release");
+      require(KernelVersion::parse(assessment.fixed_in) > base.version,
+              "the fix to upgrade to is a later release", assessment.message());
     }
   }
 }

@@ -43,7 +43,8 @@ reports::Finding check_age(const Observation& seen, std::chrono::seconds age_max
 
 void apply_gate(Diagnosis& diagnosis, const Rules& rules) {
   const Observation& seen = diagnosis.seen;
-  const reports::Policy& policy = *rules.gate;
+  reports::Policy policy = *rules.gate;
+  forbid_missing_vendor_data(policy, diagnosis.assessments);
   std::vector<std::string> implied;
   if (policy.certificate || !rules.certificates.all().empty()) {
     diagnosis.findings.push_back(rules.certificates.check(
@@ -241,7 +242,7 @@ reports::Report to_report(const Diagnosis& diagnosis) {
   report.summary = {
       {"Host", fmt::format("{}, Linux {} on {}", report.host, report.kernel, seen.host.machine)},
       {"Transport", diagnosis.transport_ready() ? "ready: " + round_trip : "blocked"},
-      {"Servers", server_backend(seen, diagnosis.kernel).summary()}};
+      {"Servers", server_backend(seen, diagnosis.assessments).summary()}};
   std::ranges::move(feature_rows(seen.capabilities), std::back_inserter(report.summary));
   report.summary.push_back({"ZCRX", zcrx_summary(diagnosis)});
   report.summary.push_back(advisory_row(diagnosis.advisories, diagnosis.assessments));

@@ -146,7 +146,7 @@ FindingKind feature_finding_kind(const FeatureKind& kind) {
           fmt::format("The probe proves this by using it over loopback, whatever the kernel's "
                       "version says. Upstream has it from Linux {}. {}",
                       since, without),
-          {fmt::format("use Linux {} or later{}", since,
+          {fmt::format("use a kernel based on Linux {} or later{}", since,
                        kind.configurable ? ", built and set up to allow it" : "")}};
 }
 

@@ -7,7 +7,6 @@
 #include <ctime>
 
 #include <algorithm>
-#include <cstring>
 #include "ferrings/doctor/observe.h"
 #include "ferrings/probe/advisories/host.h"
 #include "ferrings/probe/kernel/file.h"
@@ -132,25 +131,11 @@ Result<> write_with_folders(const std::filesystem::path& path, std::string_view 
 
 std::vector<std::string> files_under(const std::string& folder,
                                      std::initializer_list<std::string_view> endings) {
-  namespace fs = std::filesystem;
-  std::vector<std::string> files;
-  std::error_code error;
-  for (fs::recursive_directory_iterator at(folder, error), end; !error && at != end;
-       at.increment(error)) {
-    const std::string name = at->path().filename();
-    // Such as the copies behind a mounted ConfigMap, and what macOS adds to archives.
-    if (name.starts_with('.')) {
-      at.disable_recursion_pending();
-    } else if (std::ranges::any_of(endings, [&](auto ending) { return name.ends_with(ending); })) {
-      files.push_back(at->path());
-    }
-  }
-  if (error) reject_file(folder, error.message());
-  // So web-2 comes before web-10.
-  std::ranges::sort(files, [](const std::string& left, const std::string& right) {
-    return strverscmp(left.c_str(), right.c_str()) < 0;
+  auto files = find_files(folder, [&](std::string_view name) {
+    return std::ranges::any_of(endings, [&](auto ending) { return name.ends_with(ending); });
   });
-  return files;
+  if (!files) reject_file(folder, files.error().message());
+  return std::move(*files);
 }
 
 std::string read_input(const std::string& path) {

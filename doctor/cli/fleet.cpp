@@ -55,9 +55,9 @@ class FleetReader {
     if (whole) return add_host(source, *whole);
 
     size_t documents = 0;
-    reports::DocumentSplitter splitter([&](std::string_view text, size_t line) {
+    reports::DocumentSplitter splitter([&](std::string_view text, const std::string& place) {
       ++documents;
-      add_document(fmt::format("{}:{}", source, line), text);
+      add_document(source + place, text);
     });
     if (head.substr(0, 4).contains('\0')) {
       // UTF-16, as PowerShell writes it, is converted whole.
@@ -69,8 +69,9 @@ class FleetReader {
       }
       head = *text;
     }
-    if (*ended && !head.contains("\n{") && !head.contains("\n\xef\xbb\xbf{"))
-      return add_unreadable(source, whole.error());
+    const bool holds_several = head.contains("\n{") || head.contains("\n\xef\xbb\xbf{") ||
+                               reports::DocumentSplitter::starts_a_list(head);
+    if (*ended && !holds_several) return add_unreadable(source, whole.error());
     for (bool more = true; more;) {
       splitter.feed(head);
       head.clear();

@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "ferrings/probe/kernel/fd.h"
+#include "ferrings/probe/kernel/file.h"
 
 namespace ferrings::feeds {
 namespace {
@@ -47,21 +48,9 @@ bool names_download(std::string_view name) {
 }
 
 std::vector<std::string> downloads_in(const std::string& folder) {
-  std::vector<std::string> paths;
-  std::error_code error;
-  for (fs::recursive_directory_iterator at(folder, error), end; !error && at != end;
-       at.increment(error)) {
-    const std::string name = at->path().filename();
-    if (name.starts_with('.')) {
-      at.disable_recursion_pending();
-    } else if (names_download(name) && at->is_regular_file(error)) {
-      paths.push_back(at->path());
-    }
-    if (error) throw FeedError(fmt::format("{}: {}", at->path().string(), error.message()));
-  }
-  if (error) throw FeedError(fmt::format("{}: {}", folder, error.message()));
-  std::ranges::sort(paths);
-  return paths;
+  auto paths = find_files(folder, names_download);
+  if (!paths) throw FeedError(fmt::format("{}: {}", folder, paths.error().message()));
+  return std::move(*paths);
 }
 
 using Archive = std::unique_ptr<archive, decltype(&archive_read_free)>;

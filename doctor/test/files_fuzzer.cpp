@@ -92,7 +92,8 @@ void check_comparison(std::string_view bytes) {
 void check_splitting(std::string_view bytes) {
   const auto split = [&](size_t piece_bytes) {
     std::vector<std::string> documents;
-    DocumentSplitter splitter([&](std::string_view text, size_t) { documents.emplace_back(text); });
+    DocumentSplitter splitter(
+        [&](std::string_view text, const std::string&) { documents.emplace_back(text); });
     for (size_t at = 0; at < bytes.size(); at += piece_bytes)
       splitter.feed(bytes.substr(at, piece_bytes));
     splitter.finish();

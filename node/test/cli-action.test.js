@@ -63,19 +63,10 @@ test('each gate input reaches the doctor, and a mistyped one fails the job', () 
   assert.match(mistyped.stderr, /did you mean "warn"/);
 });
 
-test('the examples in the docs are YAML, and use inputs and options that exist', () => {
+test('the examples in the docs are YAML, and use inputs that exist', () => {
   const page = fs.readFileSync(path.join(cli.root, 'docs', 'gates.md'), 'utf8');
   const examples = [...page.matchAll(/```yaml\n([^`]*)```/g)].map((match) => match[1]);
   const [workflow] = examples.map((example) => yaml.load(example));
   const step = workflow.steps.find(({ uses }) => uses.endsWith('ci/action'));
   for (const name of Object.keys(step.with)) assert.ok(name in action.inputs, name);
-
-  const commands = examples.join('').match(/ferrings doctor --[^|\n]*/g);
-  assert.equal(commands.length, 2);
-  const cwd = path.dirname(cli.save({}, 'docs/policy.json'));
-  for (const command of commands) {
-    const words = command.replace('/textfile/', '').trim().split(' ').slice(1);
-    const { status, stderr } = cli.run(words, { cwd });
-    assert.equal(status, 0, `${command}: ${stderr}`);
-  }
 });

@@ -93,6 +93,8 @@ test('reports read the same from lines, from a stream, and however they were sav
     lines.replaceAll('\n', '\n\n'),
     windows(lines),
     Buffer.from(windows(lines), 'utf16le'),
+    JSON.stringify(hosts),
+    windows(JSON.stringify(hosts, null, 2)),
     indented.join(''),
     indented.map(windows).join(''),
   ]) {
@@ -119,7 +121,12 @@ test('what cannot be read is a failing host, and the rest is still judged', () =
     hostsByCause(fleet)['report.readable'].map((name) => name.replace(/.*\//, '')),
     ['1.json', '2.json', '3.json', '4.jsonl:2', '5.json', 'empty', 'none.json'],
   );
-  assert.equal(run(['fleet', '-'], { input: '' }).status, 2);
+  const cut = (text) => report(['fleet', '-'], { input: text }).headline;
+  const awkwardName = line('a "], {\\');
+  assert.equal(cut(`[${awkwardName},${line('b')}]`), '0 of 2 hosts fail');
+  for (const end of ['', ',', ',{"a'])
+    assert.equal(cut(`[${awkwardName}${end}`), '1 of 2 hosts fails');
+  for (const nothing of ['', '[]']) assert.equal(cut(nothing), '1 of 1 host fails');
 });
 
 test('10,000 reports in a stream are judged within 100 MiB', () => {

@@ -70,7 +70,7 @@ test('a waiver for an advisory that is not listed is noted as unused', () => {
 
 test('an advisory below the least severity passes, and one without a score does not', () => {
   const { advisories, ...file } = require(cli.sample('advisories-v1.json'));
-  const scored = (id, cvss) => ({ ...advisories[0], id, cvss });
+  const scored = (id, cvss) => ({ ...advisories[0], id, cvss_v3_1: cvss });
   const own = save({
     ...file,
     advisories: [scored('OWN-LOW', 3.9), scored('OWN-HIGH', 7), scored('OWN-NONE')],
@@ -139,7 +139,7 @@ test('a rule that cannot be meant gets its line and cause', () => {
 test('16 MiB of tiny values is refused by name, within 256 MB', () => {
   const under = ['prlimit', '--as=256000000', '--cpu=10'];
   for (const item of ['{},', '[],', '0,', '"",']) {
-    const file = save(`[${item.repeat(Math.floor(((16 << 20) - 3) / item.length))}0]`);
+    const file = save(`{"a":[${item.repeat(Math.floor(((16 << 20) - 9) / item.length))}0]}`);
     for (const option of ['--policy', '--from', '--advisories', '--certificate']) {
       assertUsageError(['doctor', option, file], /more than [\d,]+ values/, { under });
     }

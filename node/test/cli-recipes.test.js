@@ -86,7 +86,7 @@ test('every command on any page names options that exist', () => {
     .flatMap((page) => blocksOf(page, /^(sh|console|yaml)$/))
     .flatMap((block) => block.replaceAll('\\\n', '').split('\n'));
   const uses = lines.flatMap((line) => [
-    ...line.matchAll(/(?:^|[ /])ferrings ((?:advisories import)|[a-z][a-z-]+)([^|#;&]*)/g),
+    ...line.matchAll(/(?:^| |build\/)ferrings ((?:advisories import)|[a-z][a-z-]+)([^|#;&]*)/g),
   ]);
   assert.ok(uses.length > 30);
   for (const [line, command, rest] of uses) {

@@ -9,7 +9,10 @@
 #include <chrono>
 #include <filesystem>
 
+#include <algorithm>
 #include <charconv>
+#include <cstring>
+
 #include "ferrings/probe/kernel/fd.h"
 
 namespace ferrings {
@@ -83,6 +86,27 @@ std::optional<uint32_t> read_number(const std::string& path) {
   uint32_t number = 0;
   const auto parsed = std::from_chars(text.data(), text.data() + text.size(), number);
   return parsed.ec == std::errc() ? std::optional(number) : std::nullopt;
+}
+
+Result<std::vector<std::string>> find_files(
+    const std::string& folder, const std::function<bool(std::string_view name)>& wanted) {
+  std::vector<std::string> files;
+  std::error_code error, unknown_kind;
+  for (std::filesystem::recursive_directory_iterator at(folder, error), end; !error && at != end;
+       at.increment(error)) {
+    const std::string name = at->path().filename();
+    // Such as the copies behind a mounted ConfigMap, and what macOS adds to archives.
+    if (name.starts_with('.')) {
+      at.disable_recursion_pending();
+    } else if (wanted(name) && !at->is_directory(unknown_kind) && !at->is_other(unknown_kind)) {
+      files.push_back(at->path());
+    }
+  }
+  if (error) return failure("list the folder", error.value());
+  std::ranges::sort(files, [](const std::string& left, const std::string& right) {
+    return strverscmp(left.c_str(), right.c_str()) < 0;
+  });
+  return files;
 }
 
 Result<> write_all(int fd, std::string_view bytes) {

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
-#include <cstdint>
 #include "ferrings/probe/kernel/result.h"
 
 namespace ferrings {
@@ -18,6 +20,10 @@ Result<std::string> read_file(const std::string& path, size_t bytes_max);
 std::optional<std::string> read_setting(const std::string& path);
 // The same for one that holds a number. Absent too if that is negative or too large.
 std::optional<uint32_t> read_number(const std::string& path);
+
+// At any depth, without hidden files and folders, and with web-2 before web-10.
+Result<std::vector<std::string>> find_files(
+    const std::string& folder, const std::function<bool(std::string_view name)>& wanted);
 
 Result<> write_all(int fd, std::string_view bytes);
 // A reader sees the old content or the new, never a part. A file that is replaced keeps its mode,

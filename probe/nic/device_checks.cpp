@@ -138,7 +138,8 @@ ZcrxCheck check_driver(const Host& host) {
     return worth_trying(
         fail(fmt::format("{} has zero-copy receive from Linux {}, and this is {}", label, since,
                          *host.facts.kernel_release),
-             fmt::format("use Linux {} or later, or prove a backport with: {}", since, try_it)));
+             fmt::format("use a kernel based on Linux {} or later, or prove a backport with: {}",
+                         since, try_it)));
   }
   return pass(fmt::format("{} supports zero-copy receive", label));
 }

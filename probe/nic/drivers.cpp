@@ -20,20 +20,23 @@ constexpr std::array kDrivers{
                  .zcrx_since = KernelVersion{6, 18},
                  .has_arfs = false,
                  .drops_unsplit = false,
-                 .no_split_fix = "use Linux 6.18 or later"},
-    DriverTraits{.name = "gve",
-                 .zcrx_since = KernelVersion{6, 18},
-                 .has_arfs = false,
-                 .no_split_fix =
-                     "use Linux 6.18 or later, on a machine type whose gVNIC has header "
-                     "split and the DQO queue format: dmesg | grep 'queue format'"},
-    DriverTraits{.name = "mlx5_core",
-                 .zcrx_since = KernelVersion{6, 17},
-                 .splits_by_hardware_gro = true,
-                 .hardware_gro_needs = kMlx5GroNeeds,
-                 .rules_need_ntuple = false,
-                 .no_split_fix = "use Linux 6.17 or later, and a card and firmware with hardware "
-                                 "GRO: `ethtool -k` must not show rx-gro-hw as fixed"},
+                 .no_split_fix = "use a kernel based on Linux 6.18 or later"},
+    DriverTraits{
+        .name = "gve",
+        .zcrx_since = KernelVersion{6, 18},
+        .has_arfs = false,
+        .no_split_fix =
+            "use a kernel based on Linux 6.18 or later, on a machine type whose gVNIC has header "
+            "split and the DQO queue format: dmesg | grep 'queue format'"},
+    DriverTraits{
+        .name = "mlx5_core",
+        .zcrx_since = KernelVersion{6, 17},
+        .splits_by_hardware_gro = true,
+        .hardware_gro_needs = kMlx5GroNeeds,
+        .rules_need_ntuple = false,
+        .no_split_fix =
+            "use a kernel based on Linux 6.17 or later, and a card and firmware with hardware "
+            "GRO: `ethtool -k` must not show rx-gro-hw as fixed"},
     DriverTraits{.name = "eea", .only_splits = true},
     DriverTraits{.name = "ice", .only_splits = true},
     DriverTraits{.name = "idpf", .only_splits = true},

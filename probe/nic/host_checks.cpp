@@ -21,7 +21,8 @@ ZcrxCheck check_kernel(const Host& host) {
   if (host.facts.kernel) return pass("the kernel has RECV_ZC");
   return fail(
       fmt::format("zero-copy receive is not available: {}", host.facts.kernel.error().message()),
-      "use Linux 6.15 or later, built with CONFIG_IO_URING_ZCRX=y, with io_uring allowed");
+      "use a kernel based on Linux 6.15 or later, built with CONFIG_IO_URING_ZCRX=y, with io_uring "
+      "allowed");
 }
 
 ZcrxCheck check_advisories(const Host& host) {

@@ -1,5 +1,7 @@
 #include "ferrings/reports/fleet/documents.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "ferrings/reports/text.h"
@@ -7,13 +9,29 @@
 namespace ferrings::reports {
 namespace {
 
+constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+constexpr std::string_view kBeforeAValue = " \t\r\n\xef\xbb\xbf";
+
 void append_within_limit(std::string& text, std::string_view more) {
   text += more.substr(0, kFileBytesMax + 1 - text.size());
 }
 
 }  // namespace
 
+bool DocumentSplitter::starts_a_list(std::string_view text) {
+  const size_t first = text.find_first_not_of(kBeforeAValue);
+  return first != std::string_view::npos && text[first] == '[';
+}
+
 void DocumentSplitter::feed(std::string_view bytes) {
+  if (!has_begun_ && starts_a_list(bytes)) {
+    list_.emplace();
+    document_.clear();
+    line_.clear();
+    bytes.remove_prefix(bytes.find('[') + 1);
+  }
+  has_begun_ |= list_ || bytes.find_first_not_of(kBeforeAValue) != std::string_view::npos;
+  for (; list_ && !bytes.empty(); bytes.remove_prefix(1)) feed_list(bytes.front());
   while (!bytes.empty()) {
     const size_t size = std::min(bytes.find('\n'), bytes.size() - 1) + 1;
     append_within_limit(line_, bytes.substr(0, size));
@@ -22,14 +40,43 @@ void DocumentSplitter::feed(std::string_view bytes) {
   }
 }
 
+void DocumentSplitter::feed_list(char byte) {
+  List& list = *list_;
+  if (list.in_string) {
+    list.in_string = list.escaped || byte != '"';
+    list.escaped = !list.escaped && byte == '\\';
+  } else if (list.depth == 1 && (byte == ',' || byte == ']')) {
+    end_item();
+    if (byte == ']') list_.reset();
+    return;
+  } else if (byte == '"') {
+    list.in_string = true;
+  } else if (byte == '{' || byte == '[') {
+    ++list.depth;
+  } else if ((byte == '}' || byte == ']') && list.depth > 1) {
+    --list.depth;
+  }
+  append_within_limit(document_, {&byte, 1});
+}
+
+void DocumentSplitter::end_item() {
+  if (!trimmed(document_).empty()) on_document_(document_, fmt::format("[{}]", list_->index++));
+  document_.clear();
+}
+
 void DocumentSplitter::finish() {
+  // A list that was cut between two items has lost reports too.
+  if (list_ && list_->depth == 1) {
+    end_item();
+    document_ = "[";
+  }
+  if (list_) end_item();
   end_line();
   end_document();
 }
 
 void DocumentSplitter::end_line() {
   // Each of several files that were joined may have had one.
-  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
   std::string_view line = line_;
   if (line.starts_with(kByteOrderMark)) line.remove_prefix(kByteOrderMark.size());
   ++line_number_;
@@ -46,7 +93,7 @@ void DocumentSplitter::end_line() {
 }
 
 void DocumentSplitter::end_document() {
-  if (!document_.empty()) on_document_(document_, first_line_);
+  if (!document_.empty()) on_document_(document_, fmt::format(":{}", first_line_));
   document_.clear();
 }
 

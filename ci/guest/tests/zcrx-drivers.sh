@@ -79,7 +79,7 @@ check "gve without DQO: the cause is named" says 'does not offer header split.*D
 plug_nic driver=mlx5-old
 factory=$(nic_settings)
 check "mlx5 before Linux 6.17: the cause is named" \
-  says 'does not offer header split; fix: use Linux 6.17.*the NIC is as it was' 1 setup --port 5000 --apply
+  says 'does not offer header split; fix: use a kernel based on Linux 6.17.*the NIC is as it was' 1 setup --port 5000 --apply
 check "mlx5 before Linux 6.17: the NIC is as it was" is_unchanged "$factory"
 
 plug_nic driver=mlx5

@@ -45,7 +45,7 @@ if (MISSING.includes('zcrx')) {
     });
     assert.throws(() => server.start(), {
       code: 'ERR_FERRINGS_ZCRX_BLOCKED',
-      message: /fix: use Linux 6\.15 or later.*\[zcrx\.kernel\]/,
+      message: /fix: use a kernel based on Linux 6\.15 or later.*\[zcrx\.kernel\]/,
     });
   });
 }

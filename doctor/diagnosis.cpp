@@ -66,6 +66,10 @@ void apply_gate(Diagnosis& diagnosis, const Rules& rules) {
       {seen.host.name, seen.host.kernel.release, std::string(kernel_vendor(seen.host.kernel)),
        reports::iso_time(rules.now).substr(0, 10)},
       implied);
+  if (diagnosis.violations.empty() && !diagnosis.transport_ready()) {
+    diagnosis.gate_notes.emplace_back(
+        "the transport is blocked, which this gate allows; --require-ready would not");
+  }
 }
 
 Diagnosis judge_host(const Observation& seen, const Rules& rules) {

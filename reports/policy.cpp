@@ -46,8 +46,10 @@ bool Waiver::covers(const Subject& subject) const {
 }
 
 bool objects_to(const Policy& policy, const Finding& finding) {
+  if (!finding.is_problem()) return false;
+  if (policy.forbidden_by_name.contains(finding.id)) return true;
   // An advisory without a score may be of any severity.
-  if (!finding.is_problem() || (finding.cvss && *finding.cvss < policy.cvss_min)) return false;
+  if (finding.cvss && *finding.cvss < policy.cvss_min) return false;
   return contains(policy.forbidden, finding.id) || reaches(finding, policy.fail_on);
 }
 

@@ -62,7 +62,8 @@ struct Policy {
   std::vector<std::string> forbidden;  // These must not warn, fail or be unknown.
   std::optional<Status> fail_on;       // `warn` includes unknown.
   std::vector<Waiver> waivers;
-  double cvss_min = 0;  // An advisory with a lower score breaks only a requirement.
+  double cvss_min = 0;  // An advisory with a lower score breaks only a rule that names it.
+  std::set<std::string> forbidden_by_name;
   std::optional<std::chrono::seconds> report_age_max;
   std::optional<CertificateRules> certificate;
   std::vector<std::string> notes;  // Such as that a waiver is unused.

@@ -130,6 +130,11 @@ Policy read_policy(const Field& root, const Vocabulary& vocabulary) {
   Policy policy{.required = read_names(root.find("require"), vocabulary),
                 .forbidden = read_names(root.find("forbid"), vocabulary),
                 .report_age_max = read_age(root.find("maxReportAge"))};
+  for (const Field& item :
+       policy.forbidden.empty() ? std::vector<Field>{} : root.at("forbid").items(kListItemsMax)) {
+    const auto named = vocabulary.ids.find(item.text());
+    if (named != vocabulary.ids.end()) policy.forbidden_by_name.insert(named->second);
+  }
   if (const auto level = root.find("failOn")) {
     if (level->text() != "warn" && level->text() != "fail") {
       level->reject("expected \"warn\" or \"fail\"");

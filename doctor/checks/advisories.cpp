@@ -93,11 +93,11 @@ void forbid_missing_vendor_data(reports::Policy& policy, std::span<const Assessm
   const auto forbids = [&](const std::string& id) {
     return std::ranges::find(policy.forbidden, id) != policy.forbidden.end();
   };
-  const auto hides_forbidden = [&](const Assessment& assessment) {
-    return assessment.lacks_vendor_data && forbids(advisory_finding_id(*assessment.advisory));
-  };
-  if (!forbids(kVendorDataId) && std::ranges::any_of(assessments, hides_forbidden)) {
-    policy.forbidden.emplace_back(kVendorDataId);
+  for (const Assessment& assessment : assessments) {
+    const std::string id = advisory_finding_id(*assessment.advisory);
+    if (!assessment.lacks_vendor_data || !forbids(id)) continue;
+    if (!forbids(kVendorDataId)) policy.forbidden.emplace_back(kVendorDataId);
+    if (policy.forbidden_by_name.contains(id)) policy.forbidden_by_name.insert(kVendorDataId);
   }
 }
 

@@ -129,15 +129,6 @@ Result<> write_with_folders(const std::filesystem::path& path, std::string_view 
   return write_file_atomically(path, text);
 }
 
-std::vector<std::string> files_under(const std::string& folder,
-                                     std::initializer_list<std::string_view> endings) {
-  auto files = find_files(folder, [&](std::string_view name) {
-    return std::ranges::any_of(endings, [&](auto ending) { return name.ends_with(ending); });
-  });
-  if (!files) reject_file(folder, files.error().message());
-  return std::move(*files);
-}
-
 std::string read_input(const std::string& path) {
   auto bytes = path == "-" ? read_all(STDIN_FILENO, reports::kFileBytesMax)
                            : read_file(path, reports::kFileBytesMax);

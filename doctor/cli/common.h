@@ -44,9 +44,6 @@ void tell(std::string_view message);
 // Atomically, and makes the folders above it.
 Result<> write_with_folders(const std::filesystem::path& path, std::string_view text);
 
-// At any depth and in order, without hidden files and folders.
-std::vector<std::string> files_under(const std::string& folder,
-                                     std::initializer_list<std::string_view> endings);
 // At most 16 MiB. "-" is standard input.
 std::string read_input(const std::string& path);
 [[noreturn]] void reject_file(const std::string& path, const std::string& problem);

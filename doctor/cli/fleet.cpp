@@ -32,13 +32,25 @@ class FleetReader {
     } else if (!std::filesystem::is_directory(path, error)) {
       read_one_file(path);
     } else {
-      const std::vector<std::string> files = files_under(path, {".json", ".jsonl", ".ndjson"});
-      if (files.empty()) add_unreadable(path, "there is no .json, .jsonl or .ndjson file in it");
-      for (const std::string& file : files) read_one_file(file);
+      read_folder(path);
     }
   }
 
  private:
+  void read_folder(const std::string& path) {
+    // A compressed report is taken too, so that its host fails and is not passed over.
+    const auto found = find_files(path, [](std::string_view name) {
+      return has_ending(name, {".json", ".jsonl", ".ndjson", ".json.gz", ".jsonl.gz"});
+    });
+    if (!found) return add_unreadable(path, found.error().message());
+    if (found->files.empty())
+      return add_unreadable(path, "there is no .json, .jsonl or .ndjson file in it");
+    for (const std::string& file : found->files) read_one_file(file);
+    // Tools that collect from many hosts leave one for a host that they could not reach.
+    for (const std::string& folder : found->empty_folders)
+      add_unreadable(folder, "the folder is empty");
+  }
+
   void read_one_file(const std::string& path) {
     const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
     if (!file) return add_unreadable(path, errno_failure("open").error().message());
@@ -50,6 +62,8 @@ class FleetReader {
     std::string head;
     const auto ended = fill(fd, head, kWholeFileBytes);
     if (!ended) return add_unreadable(source, ended.error().message());
+    if (head.starts_with("\x1f\x8b"))
+      return add_unreadable(source, "it is compressed; unpack it with gunzip");
     reports::Parsed<doctor::Observation> whole = std::unexpected("");
     if (*ended) whole = doctor::parse_observation(head);
     if (whole) return add_host(source, *whole);
@@ -138,6 +152,16 @@ std::vector<reports::Row> fleet_summary(const reports::Fleet& fleet, const docto
       std::ranges::count_if(fleet.hosts(), [](const auto& host) { return host.waived > 0; });
   if (waived > 0)
     rows.push_back({"Waivers", "in force on " + reports::hosts_text(static_cast<size_t>(waived))});
+  const auto blocked = std::ranges::count_if(fleet.hosts(), [](const reports::FleetHost& host) {
+    return !host.fails() && host.verdict == "transport-blocked";
+  });
+  if (blocked > 0) {
+    rows.push_back(
+        {"Note",
+         fmt::format(
+             "the transport is blocked on {}, which this gate allows; --require-ready would not",
+             reports::hosts_text(static_cast<size_t>(blocked)))});
+  }
   for (const std::string& note : rules.gate->notes) rows.push_back({"Note", note});
   return rows;
 }

@@ -77,8 +77,12 @@ doctor::Certificates chosen_certificates(const Arguments& arguments) {
   doctor::Certificates certificates;
   if (!path) return certificates;
   std::error_code error;
-  const bool is_folder = std::filesystem::is_directory(*path, error);
-  for (const std::string& file : is_folder ? files_under(*path, {".json"}) : std::vector{*path}) {
+  const auto found =
+      std::filesystem::is_directory(*path, error)
+          ? find_files(*path, [](std::string_view name) { return has_ending(name, {".json"}); })
+          : FoundFiles{{*path}};
+  if (!found) reject_file(*path, found.error().message());
+  for (const std::string& file : found->files) {
     certificates.add(load_claim(file, trusted));
   }
   if (certificates.all().empty()) reject_file(*path, "there is no certificate in it");

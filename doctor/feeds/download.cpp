@@ -50,7 +50,7 @@ bool names_download(std::string_view name) {
 std::vector<std::string> downloads_in(const std::string& folder) {
   auto paths = find_files(folder, names_download);
   if (!paths) throw FeedError(fmt::format("{}: {}", folder, paths.error().message()));
-  return std::move(*paths);
+  return std::move(paths->files);
 }
 
 using Archive = std::unique_ptr<archive, decltype(&archive_read_free)>;

@@ -4,6 +4,7 @@ const assert = require('node:assert/strict');
 const fs = require('node:fs');
 const { test } = require('node:test');
 const { pathToFileURL } = require('node:url');
+const { gzipSync } = require('node:zlib');
 
 const { launchChromium, withoutChromium } = require('./support/browser');
 const cli = require('./support/cli');
@@ -127,6 +128,30 @@ test('what cannot be read is a failing host, and the rest is still judged', () =
   for (const end of ['', ',', ',{"a'])
     assert.equal(cut(`[${awkwardName}${end}`), '1 of 2 hosts fails');
   for (const nothing of ['', '[]']) assert.equal(cut(nothing), '1 of 1 host fails');
+});
+
+test('no host in a folder is passed over', () => {
+  const denied = (name) => hostReport(name, cli.refusing('EPERM'));
+  const folder = folderOf('racks', [hostReport('fine')]);
+  fs.symlinkSync(folderOf('elsewhere', [denied('linked')]), `${folder}/rack-2`);
+  fs.symlinkSync('.', `${folder}/loop`);
+  fs.mkdirSync(`${folder}/unreachable`);
+  save(denied('capitals'), 'racks/A.JSON');
+  save(gzipSync(JSON.stringify(denied('packed'))), 'racks/packed.json.gz');
+  const { hosts } = report(['fleet', folder]);
+  assert.deepEqual(
+    hosts.map(({ name, passed }) => `${name.replace(/.*\//, '')} ${passed}`),
+    ['fine true', 'capitals false', 'packed.json.gz false', 'linked false', 'unreachable false'],
+  );
+});
+
+test('a gate that lets a blocked transport through says so', () => {
+  const words = [save(hostReport('web', cli.refusing('EPERM'))), '--require', 'host.somaxconn'];
+  for (const command of [['fleet'], ['doctor', '--from']]) {
+    const { status, stdout } = run([...command, ...words]);
+    assert.equal(status, 0);
+    assert.match(stdout, /^Note +the transport is blocked/m);
+  }
 });
 
 test('10,000 reports in a stream are judged within 100 MiB', () => {

@@ -87,6 +87,8 @@ test('an advisory below the least severity passes, and one without a score does 
       expected.map((name) => `advisory.OWN-${name}`),
     );
   }
+  const named = { forbid: ['OWN-LOW'], minSeverity: 'critical' };
+  assert.deepEqual(broken(hostReport('web-1'), named, '--advisories', own), ['advisory.OWN-LOW']);
 });
 
 test('a report that is too old, or from the future, fails whatever is waived', () => {

@@ -49,6 +49,42 @@ test('a vendor kernel without data gets one finding, and no upstream release to 
   assert.doesNotMatch(stdout, /7\.4\.0|6\.9\.0/);
 });
 
+test("a rebuild, or a vendor that we do not know, is not taken for upstream's release", () => {
+  for (const [release, certainty] of [
+    ['5.14.21-150500.55.65_13.0.73-cray_shasta_c', 'unknown'],
+    ['5.10.134-16.al8.x86_64', 'unknown'],
+    ['6.6.0-28.0.0.34.oe2403.aarch64', 'unknown'],
+    ['6.8.1-1015-realtime', 'floor'],
+    ['6.8.12-4-pve', 'floor'],
+    ['6.6.92.2-1.azl3', 'floor'],
+  ]) {
+    const doctor = judge(release);
+    assert.equal(doctor.advisoryData.kernelBase.certainty, certainty, release);
+    assert.doesNotMatch(JSON.stringify(doctor), /kernel to \d/);
+  }
+  assert.equal(judge('6.11.4-301.fc41.x86_64').advisoryData.kernelBase.certainty, 'exact');
+});
+
+test("Ubuntu's real-time and RISC-V kernels are judged by their own packages", () => {
+  const statement = (flavour, fixed) => ({ vendor: 'ubuntu', flavour, fixed, source: 'a record' });
+  const statements = [
+    statement('generic', '6.8.0-100.100'),
+    statement('riscv', '6.8.0-110.110.1'),
+    statement('realtime', '6.8.1-1030.31'),
+  ];
+  const file = fileWith({ schemaVersion: 2, vendors: { [ID]: statements } });
+  for (const [release, upload, status] of [
+    ['6.8.0-105-generic', '105', 'pass'],
+    ['6.8.0-105-generic', '105~22.04.1', 'pass'],
+    ['6.8.0-105-generic', '105.1', 'warn'],
+    ['6.8.1-1015-realtime', '16', 'warn'],
+    ['6.8.1-1030-realtime', '31', 'pass'],
+  ]) {
+    const doctor = judge([release, `#${upload}-Ubuntu SMP`], ['--advisories', file]);
+    assert.equal(finding(doctor, `advisory.${ID}`).status, status, `${release} #${upload}`);
+  }
+});
+
 test('no gate passes for want of data, and one waiver covers that', () => {
   const gate = (policy) => judge(RHEL, ['--policy', save(policy)]);
   for (const policy of [{ forbid: ['advisory.*'] }, { forbid: [ID] }]) {
@@ -104,6 +140,7 @@ test("a range may end at a vendor's version, which clears only kernels that coun
     ['6.1.0-59', '6.1.0-59-amd64', 'not-affected'],
     ['6.12.0-55.10.1.el10_0', RHEL, 'affected'],
     [RHEL, RHEL, 'not-affected'],
+    ['6.12.0-55.10.1.el10_0', '6.12.0-124.8.1.el10_1.x86_64', 'unknown'],
     ['6.4.0-150600.23.25.1', '6.4.0-150600.23.25-default', 'not-affected'],
     ['6.4.0-150600.23.25.1', '6.4.0-150700.1-default', 'unknown'],
   ]) {

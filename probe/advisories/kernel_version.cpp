@@ -83,6 +83,16 @@ std::optional<KernelVersion> version_after(std::string_view text, std::string_vi
   return found->version;
 }
 
+bool contains_any(std::string_view text, std::initializer_list<std::string_view> parts) {
+  return std::ranges::any_of(parts, [&](std::string_view part) { return text.contains(part); });
+}
+
+// Such as Alibaba's or openEuler's. Fedora, Mageia and ELRepo package upstream's releases.
+bool is_enterprise_rpm(std::string_view release) {
+  return contains_any(release, {".x86_64", ".aarch64", ".ppc64le", ".s390x", ".loongarch64"}) &&
+         !contains_any(release, {".fc", ".mga", ".elrepo"});
+}
+
 KernelBase upstream_base(const KernelNames& names, std::string_view vendor) {
   constexpr uint32_t kFirstDisguisedPatch = 40;
   if (is_gvisor(names)) return {.reason = "gVisor hides the host's kernel"};
@@ -100,6 +110,9 @@ KernelBase upstream_base(const KernelNames& names, std::string_view vendor) {
     return {Certainty::floor, version,
             fmt::format("from the release; {} adds later fixes", vendor_title(vendor))};
   }
+  if (is_enterprise_rpm(names.release)) {
+    return {.reason = "its vendor may backport features and fixes without changing the version"};
+  }
   if (const auto base = version_after(names.signature, " ", *release)) {
     return {Certainty::floor, *base, "from /proc/version_signature; Ubuntu adds later fixes"};
   }
@@ -108,6 +121,11 @@ KernelBase upstream_base(const KernelNames& names, std::string_view vendor) {
   }
   if (hides_patch_level(*release)) {
     return {Certainty::floor, version, "the vendor's release hides the patch level"};
+  }
+  // Proxmox, Azure Linux, Photon OS and WSL.
+  if (vendor == "ubuntu" ||
+      contains_any(release->suffix, {"-pve", ".azl", ".cm2", ".ph", "-microsoft"})) {
+    return {Certainty::floor, version, "from the release; its vendor adds later fixes"};
   }
   return {Certainty::exact, version, "from the release"};
 }

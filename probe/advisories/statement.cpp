@@ -111,7 +111,8 @@ std::optional<VendorStatement> statement_fixed_in(const std::string& version) {
     statement.flavour = build.flavour;
     statement.fixed = build.vendor == "debian" ? build.abi : build.version;
     if (statement.fixed.empty()) statement.fixed = version;
-    if (build.vendor == "suse" || build.vendor == "amazon") statement.release = build.release;
+    // Their releases count builds apart, so a higher number in another proves nothing.
+    if (build.vendor != "ubuntu" && build.vendor != "debian") statement.release = build.release;
   } else if (build_number(version).size() == kSuseDigits) {
     statement.vendor = "suse";
     statement.release = package_release("suse", version);

@@ -12,6 +12,8 @@ namespace {
 
 using std::string_view;
 
+constexpr size_t kCodeDigits = 6;  // Of SUSE's code streams, such as 150600.
+
 struct VendorTraits {
   string_view name;
   string_view title;
@@ -72,6 +74,8 @@ bool is_among(string_view name, const std::array<string_view, Count>& names) {
 bool is_suse_release(const ReleaseParts& parts) {
   constexpr auto kFlavours =
       std::to_array<string_view>({"default", "azure", "rt", "64kb", "kvmsmall", "preempt"});
+  // Others, such as Cray, rebuild it under flavours of their own.
+  if (leading(parts.build).size() == kCodeDigits && parts.build.starts_with("15")) return true;
   if (!is_among(parts.flavour, kFlavours)) return false;
   if (parts.build.starts_with("lp1")) return true;
   const string_view first = leading(parts.build);
@@ -83,6 +87,8 @@ bool is_ubuntu_release(const ReleaseParts& parts) {
   constexpr auto kFlavours =
       std::to_array<string_view>({"generic", "lowlatency", "aws", "azure", "fips", "gcp", "gke",
                                   "ibm", "kvm", "nvidia", "oem", "oracle", "raspi", "realtime"});
+  // The real-time kernel of 24.04 is 6.8.1-1015-realtime.
+  if (parts.flavour == "realtime" && leading(parts.build).size() == 4) return true;
   return parts.hides_patch() && is_among(text_before(parts.flavour, "-"), kFlavours);
 }
 
@@ -124,6 +130,10 @@ void describe_ubuntu(VendorBuild& build, const KernelNames& names, const Release
   build.flavour = text_before(text_before(parts.flavour, "-64k"), "-lpae");
   const std::string signed_version = ReleaseParts(text_after(names.signature, "Ubuntu ")).version();
   const string_view upload = text_after(text_before(names.build, "-Ubuntu "), "#");
+  // RISC-V kernels are called generic too, but have a package of their own, uploaded as #105.1.
+  if (build.flavour == "generic" && text_before(upload, "~").contains('.')) build.flavour = "riscv";
+  if (!parts.counts_builds()) return;
+  build.version = build.abi = parts.version();
   if (signed_version.starts_with(build.version + ".")) {
     build.version = text_before(signed_version, " ");
   } else if (names.build.contains("-Ubuntu ") && !upload.empty()) {
@@ -133,7 +143,6 @@ void describe_ubuntu(VendorBuild& build, const KernelNames& names, const Release
 
 // 150600.23.25 is of 15 SP6. Before that scheme, the first number told the code streams apart.
 std::string suse_release(string_view build) {
-  constexpr size_t kCodeDigits = 6;
   const string_view first = leading(build);
   if (first.size() == kCodeDigits) {
     return fmt::format("{}.{}", first.substr(0, 2),

@@ -8,6 +8,7 @@
 #include <array>
 #include <chrono>
 #include <filesystem>
+#include <set>
 
 #include <algorithm>
 #include <charconv>
@@ -88,25 +89,42 @@ std::optional<uint32_t> read_number(const std::string& path) {
   return parsed.ec == std::errc() ? std::optional(number) : std::nullopt;
 }
 
-Result<std::vector<std::string>> find_files(
-    const std::string& folder, const std::function<bool(std::string_view name)>& wanted) {
-  std::vector<std::string> files;
-  std::error_code error, unknown_kind;
-  for (std::filesystem::recursive_directory_iterator at(folder, error), end; !error && at != end;
-       at.increment(error)) {
+Result<FoundFiles> find_files(const std::string& folder,
+                              const std::function<bool(std::string_view name)>& wanted) {
+  namespace fs = std::filesystem;
+  FoundFiles found;
+  std::error_code error, ignored;
+  std::set<fs::path> entered{fs::canonical(folder, ignored)};
+  for (fs::recursive_directory_iterator
+           at(folder, fs::directory_options::follow_directory_symlink, error),
+       end;
+       !error && at != end; at.increment(error)) {
     const std::string name = at->path().filename();
     // Such as the copies behind a mounted ConfigMap, and what macOS adds to archives.
     if (name.starts_with('.')) {
       at.disable_recursion_pending();
-    } else if (wanted(name) && !at->is_directory(unknown_kind) && !at->is_other(unknown_kind)) {
-      files.push_back(at->path());
+    } else if (!at->is_directory(ignored)) {
+      if (wanted(name) && !at->is_other(ignored)) found.files.push_back(at->path());
+    } else if (!entered.insert(fs::canonical(at->path(), ignored)).second) {
+      at.disable_recursion_pending();
+    } else if (fs::is_empty(at->path(), ignored)) {
+      found.empty_folders.push_back(at->path());
     }
   }
   if (error) return failure("list the folder", error.value());
-  std::ranges::sort(files, [](const std::string& left, const std::string& right) {
-    return strverscmp(left.c_str(), right.c_str()) < 0;
+  for (auto* paths : {&found.files, &found.empty_folders}) {
+    std::ranges::sort(*paths, [](const std::string& left, const std::string& right) {
+      return strverscmp(left.c_str(), right.c_str()) < 0;
+    });
+  }
+  return found;
+}
+
+bool has_ending(std::string_view name, std::initializer_list<std::string_view> endings) {
+  return std::ranges::any_of(endings, [&](std::string_view ending) {
+    return name.size() >= ending.size() && strncasecmp(name.data() + name.size() - ending.size(),
+                                                       ending.data(), ending.size()) == 0;
   });
-  return files;
 }
 
 Result<> write_all(int fd, std::string_view bytes) {

@@ -21,9 +21,16 @@ std::optional<std::string> read_setting(const std::string& path);
 // The same for one that holds a number. Absent too if that is negative or too large.
 std::optional<uint32_t> read_number(const std::string& path);
 
-// At any depth, without hidden files and folders, and with web-2 before web-10.
-Result<std::vector<std::string>> find_files(
-    const std::string& folder, const std::function<bool(std::string_view name)>& wanted);
+struct FoundFiles {
+  std::vector<std::string> files;  // With web-2 before web-10.
+  std::vector<std::string> empty_folders;
+};
+
+// At any depth and through links, without hidden files and folders.
+Result<FoundFiles> find_files(const std::string& folder,
+                              const std::function<bool(std::string_view name)>& wanted);
+// In any case of letters.
+bool has_ending(std::string_view name, std::initializer_list<std::string_view> endings);
 
 Result<> write_all(int fd, std::string_view bytes);
 // A reader sees the old content or the new, never a part. A file that is replaced keeps its mode,

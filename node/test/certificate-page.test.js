@@ -3,7 +3,6 @@
 // The certificate's page and its JUnit file, as Chromium reads them.
 
 const assert = require('node:assert/strict');
-const fs = require('node:fs');
 const path = require('node:path');
 const { after, before, describe, test } = require('node:test');
 const { pathToFileURL } = require('node:url');

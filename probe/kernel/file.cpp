@@ -100,13 +100,13 @@ Result<FoundFiles> find_files(const std::string& folder,
        end;
        !error && at != end; at.increment(error)) {
     const std::string name = at->path().filename();
-    // Such as the copies behind a mounted ConfigMap, and what macOS adds to archives.
-    if (name.starts_with('.')) {
+    const bool is_folder = at->is_directory(ignored);
+    // Hidden are the copies behind a mounted ConfigMap, and what macOS adds to archives.
+    if (name.starts_with('.') ||
+        (is_folder && !entered.insert(fs::canonical(at->path(), ignored)).second)) {
       at.disable_recursion_pending();
-    } else if (!at->is_directory(ignored)) {
+    } else if (!is_folder) {
       if (wanted(name) && !at->is_other(ignored)) found.files.push_back(at->path());
-    } else if (!entered.insert(fs::canonical(at->path(), ignored)).second) {
-      at.disable_recursion_pending();
     } else if (fs::is_empty(at->path(), ignored)) {
       found.empty_folders.push_back(at->path());
     }

@@ -25,7 +25,7 @@ bool DocumentSplitter::starts_a_list(std::string_view text) {
 
 void DocumentSplitter::feed(std::string_view bytes) {
   if (!has_begun_ && starts_a_list(bytes)) {
-    list_.emplace();
+    list_ = List{};
     document_.clear();
     line_.clear();
     bytes.remove_prefix(bytes.find('[') + 1);

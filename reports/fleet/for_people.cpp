@@ -44,6 +44,23 @@ std::vector<std::string> evidence_lines(const Fleet& fleet, const Cause& cause, 
 
 constexpr size_t kEvidenceLines = 5;
 
+struct Cells {
+  std::string evidence;
+  std::string fixes;
+};
+
+// Markdown and HTML both break a table's cell with <br>.
+Cells cells_of(const Fleet& fleet, const Cause& cause, size_t lines_max,
+               std::string (*escape)(std::string_view)) {
+  std::vector<std::string> evidence = evidence_lines(fleet, cause, lines_max);
+  for (std::string& line : evidence) line = escape(line);
+  std::vector<std::string> fixes;
+  for (const Row& row : fix_rows(cause.finding.fix)) {
+    fixes.push_back(row.label + ": " + escape(row.value));
+  }
+  return {joined(evidence, "<br>"), joined(fixes, "<br>")};
+}
+
 std::string html_host_table(const Fleet& fleet, bool failing) {
   std::string rows;
   for (const FleetHost& host : fleet.hosts()) {
@@ -107,14 +124,8 @@ std::string render_markdown(const Fleet& fleet) {
         fmt::format("\n### {}\n\nHosts: {}\n\n| Finding | Evidence | What to do |\n|---|---|---|\n",
                     hosts_text(group.hosts.size()), escape_markdown(joined(group.hosts, ", ")));
     for (const Cause* cause : group.causes) {
-      std::vector<std::string> evidence = evidence_lines(fleet, *cause, kEvidenceLines);
-      for (std::string& line : evidence) line = escape_markdown(line);
-      std::vector<std::string> fixes;
-      for (const Row& row : fix_rows(cause->finding.fix)) {
-        fixes.push_back(row.label + ": " + escape_markdown(row.value));
-      }
-      text += fmt::format("| {} | {} | {} |\n", markdown_code(cause->finding.id),
-                          joined(evidence, "<br>"), joined(fixes, "<br>"));
+      const auto [evidence, fixes] = cells_of(fleet, *cause, kEvidenceLines, escape_markdown);
+      text += fmt::format("| {} | {} | {} |\n", markdown_code(cause->finding.id), evidence, fixes);
     }
   }
   text += "\n| | |\n|---|---|\n";
@@ -137,15 +148,10 @@ std::string render_html(const Fleet& fleet) {
         "<th>What to do</th></tr></thead><tbody>\n",
         hosts_text(group.hosts.size()), escape_xml(joined(group.hosts, ", ")));
     for (const Cause* cause : group.causes) {
-      std::vector<std::string> evidence = evidence_lines(fleet, *cause, SIZE_MAX);
-      for (std::string& line : evidence) line = escape_xml(line);
-      std::vector<std::string> fixes;
-      for (const Row& row : fix_rows(cause->finding.fix)) {
-        fixes.push_back(row.label + ": " + escape_xml(row.value));
-      }
+      const auto [evidence, fixes] = cells_of(fleet, *cause, SIZE_MAX, escape_xml);
       html += fmt::format(
           "<tr><td class=\"failed\">{}</td><td class=\"long\">{}</td><td>{}</td></tr>\n",
-          escape_xml(cause->finding.id), joined(evidence, "<br>"), joined(fixes, "<br>"));
+          escape_xml(cause->finding.id), evidence, fixes);
     }
     html += "</tbody></table></section>\n";
   }

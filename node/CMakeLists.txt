@@ -41,10 +41,15 @@ ferrings_layer(node_bindings
     native/bindings/zcrx.cpp
   SEES node_driver node_handlers ferrings::zcrx)
 
+include(websocket.cmake)
+include(http2.cmake)
+
 add_library(ferrings_addon MODULE)
 target_link_libraries(ferrings_addon PRIVATE node_bridge node_handlers node_driver node_bindings)
 # nodelete: libuv calls back into the addon to finish closing handles after a worker has unloaded it.
-target_link_options(ferrings_addon PRIVATE LINKER:-z,nodelete LINKER:--exclude-libs,ALL)
+# lazy: a Node that lacks OpenSSL 3 or nghttp2 must still load it.
+target_link_options(ferrings_addon PRIVATE
+  LINKER:-z,nodelete LINKER:-z,lazy LINKER:--exclude-libs,ALL)
 set_target_properties(ferrings_addon PROPERTIES
   OUTPUT_NAME ferrings PREFIX "" SUFFIX .node LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
 

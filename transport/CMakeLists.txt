@@ -49,6 +49,8 @@ ferrings_layer(transport_http
     http/session.cpp
     http/wire.cpp
   SEES transport_stream)
+include(websocket.cmake)
+include(http2.cmake)
 ferrings_layer(transport_files
   EXPOSES files
   SOURCES files/file_queue.cpp files/file_reader.cpp
@@ -63,9 +65,11 @@ ferrings_library(
     transport_uring
     transport_stream
     transport_http
+    ${websocket_layers}
+    ${http2_layers}
     transport_files
   PUBLIC ferrings::probe
-  PRIVATE fmt::fmt)
+  PRIVATE fmt::fmt ${websocket_libraries})
 
 ferrings_test(transport_test
   SOURCES

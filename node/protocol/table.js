@@ -6,6 +6,9 @@
 // A message is its type and then its fields, a word each. A `channel` is a connection's index on
 // both sides. It is reused only after `release`, so a late command cannot reach another connection.
 
+const http2 = require('./http2');
+const websocket = require('./websocket');
+
 /** Where an event's bytes are. Buffer 0 is the inbox, which is reused; any other is the event's own. */
 const PAYLOAD = 'channel buffer offset length';
 
@@ -29,6 +32,8 @@ const events = {
   http_fault: [`${PAYLOAD} status in_body`, 'The payload is a code, a colon and a reason.'],
   http_input: [PAYLOAD, 'After `share_input`: bytes as they arrived.'],
   http_keep_alive_over: ['channel', ''],
+  ...http2.events,
+  ...websocket.events,
 
   clients_waiting: ['endpoint', 'It does not come again before acceptNext().'],
   accept_error: ['endpoint error', ''],
@@ -49,6 +54,8 @@ const commands = {
   answer_idle: ['channel may_time_out', ''],
   release: ['channel', 'After `closed`.'],
   http_step: ['channel step', ''],
+  ...http2.commands,
+  ...websocket.commands,
 };
 
 const enumerations = {
@@ -64,6 +71,8 @@ const enumerations = {
   ],
   handler_kind: ['stream echo fixed_http http_engine', ''],
   file_action: ['read write sync sync_data', ''],
+  ...http2.enumerations,
+  ...websocket.enumerations,
 };
 
 const flags = {
@@ -72,6 +81,8 @@ const flags = {
     '',
   ],
   debt: ['unsent closing', 'Bytes of an open connection, and those of a server that has closed.'],
+  ...http2.flags,
+  ...websocket.flags,
 };
 
 /** Words that both sides read and write on JavaScript's thread. */

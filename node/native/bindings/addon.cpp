@@ -1,7 +1,9 @@
 #include <napi.h>
 
 #include "ferrings/node/native/bindings/file_binding.h"
+#include "ferrings/node/native/bindings/http2_binding.h"
 #include "ferrings/node/native/bindings/loop_binding.h"
+#include "ferrings/node/native/bindings/websocket_binding.h"
 #include "ferrings/node/native/bindings/zcrx.h"
 #include "ferrings/probe/capabilities_json.h"
 
@@ -19,6 +21,8 @@ Napi::Object initialise(Napi::Env env, Napi::Object exports) {
   exports.Set("NativeFiles", FileBinding::define(env));
   exports.Set("capabilities", Napi::Function::New<capabilities>(env));
   exports.Set("zcrxProbe", Napi::Function::New<zcrx_probe>(env));
+  export_websocket(exports);
+  export_http2(exports);
   return exports;
 }
 

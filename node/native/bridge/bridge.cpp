@@ -71,7 +71,7 @@ void Bridge::apply(const Message& message, Bytes payload) {
   Channel& channel = channels_[index];
   if (channel.stream == nullptr) return;  // JavaScript is about to hear that it has closed.
   Stream& stream = *channel.stream;
-  if (!std::exchange(channel.written, true)) written_.push_back(index);
+  note_written(index);
 
   switch (type) {
     case Command::write: {
@@ -108,9 +108,14 @@ void Bridge::apply(const Message& message, Bytes payload) {
     case Command::http_step:
       take_http_step(channel, static_cast<HttpStep>(message.as<command::HttpStep>().step));
       break;
-    case Command::release:
+    default:
+      if (channel.protocol != nullptr) channel.protocol->apply(message, payload);
       break;
   }
+}
+
+void Bridge::note_written(uint32_t index) {
+  if (!std::exchange(channels_[index].written, true)) written_.push_back(index);
 }
 
 void Bridge::send_written(Stream::Caller caller) {

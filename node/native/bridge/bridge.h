@@ -13,6 +13,15 @@ class Session;
 
 namespace ferrings::addon {
 
+// What has taken a channel's stream over, and gets the commands that are its own.
+class Protocol {
+ public:
+  virtual void apply(const Message& command, Bytes payload) = 0;
+
+ protected:
+  ~Protocol() = default;
+};
+
 // Stands for JavaScript on the loop's thread: its endpoints, its channels and its commands. An
 // endpoint is a server, or the group that outbound connections belong to.
 class Bridge {
@@ -29,6 +38,7 @@ class Bridge {
   struct Channel {
     Stream* stream = nullptr;          // Null once closed.
     http::Session* session = nullptr;  // While the HTTP engine has the stream.
+    Protocol* protocol = nullptr;
     HttpTraffic http_traffic;
     uint64_t watched_offset = 0;
     bool announced = false;  // JavaScript knows that it is open, and needs no event.
@@ -65,6 +75,8 @@ class Bridge {
   Result<Stream*> stream(uint32_t index) const;
 
   void apply(std::span<const Message> commands, Bytes payload);
+  // Counts a channel among those written to, for a write that no command of its own made.
+  void note_written(uint32_t index);
   // Sends now what the commands since the last of these two calls have written,
   void send_written(Stream::Caller caller);
   // or leaves that to the loop's next flush.

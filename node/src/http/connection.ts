@@ -97,7 +97,7 @@ export class HttpConnection extends ResponseQueue implements Reader {
 
   // ---- Requests ----
 
-  onHttpEvent(type: Event, at: number): void {
+  onProtocolEvent(type: Event, at: number): void {
     const { loop, closing } = this.channel;
     const { events } = loop;
     if (closing) return;

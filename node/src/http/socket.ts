@@ -15,7 +15,7 @@ type Chunk = string | Uint8Array;
 export interface Reader {
   /** The newest request, until it has been read. */
   incoming: Request | null;
-  onHttpEvent(type: Event, at: number): void;
+  onProtocolEvent(type: Event, at: number): void;
   onBody(chunk: Buffer): void;
   onPeerEnd(): void;
   onHoldChange(): void;
@@ -120,9 +120,9 @@ export class HttpSocket extends Socket {
   // ---- Reading ----
 
   /** @internal */
-  onHttpEvent(type: Event, at: number): void {
+  onProtocolEvent(type: Event, at: number): void {
     if (this.#timed) this.noteActivity();
-    this.#reader?.onHttpEvent(type, at);
+    this.#reader?.onProtocolEvent(type, at);
   }
 
   /** @internal */

@@ -31,8 +31,8 @@ export interface ChannelOwner {
   hasBusyReader?(): boolean;
   /** The last call. */
   onChannelClosed?(error: SystemError | undefined): void;
-  /** One of the HTTP engine's events, whose fields start at `at` in the loop's events. */
-  onHttpEvent?(type: Event, at: number): void;
+  /** An event of HTTP or WebSocket, whose fields start at `at` in the loop's events. */
+  onProtocolEvent?(type: Event, at: number): void;
   /** The last chance to write what is still buffered. */
   onProcessExit?(): void;
 }
@@ -333,9 +333,9 @@ export class Channel extends AsyncResource implements LoopChannel {
     if (type < Event.HttpRequest) {
       // eslint-disable-next-line @typescript-eslint/unbound-method -- `this` is passed beside it.
       this.inItsTurn(this.handle, this, type, at);
-    } else if (owner.onHttpEvent !== undefined) {
+    } else if (owner.onProtocolEvent !== undefined) {
       // eslint-disable-next-line @typescript-eslint/unbound-method -- `owner` is passed beside it.
-      this.runInAsyncScope(owner.onHttpEvent, owner, type, at);
+      this.runInAsyncScope(owner.onProtocolEvent, owner, type, at);
     }
   }
 

@@ -183,15 +183,28 @@ export class Loop extends CommandWriter {
     return state[State.PayloadBytes];
   }
 
-  /** Copies `data`, of at most a third of the payload buffer. Returns its length in bytes. */
-  writeCopy(channel: number, data: string | Uint8Array, encoding?: BufferEncoding): number {
+  /**
+   * Copies `data`, of at most a third of the payload buffer, for the very next command. Returns its
+   * length in bytes. It starts that much before `stagedEnd`.
+   */
+  stage(data: string | Uint8Array, encoding?: BufferEncoding): number {
     const longest = typeof data === 'string' ? data.length * 3 : data.length;
     const offset = this.#reserve(longest);
     let length = longest;
     if (typeof data === 'string') length = this.#payload.write(data, offset, longest, encoding);
     else if (length > 0) this.#payload.set(data, offset);
     this.state[State.PayloadBytes] += length;
-    this.write(channel, offset, length);
+    return length;
+  }
+
+  get stagedEnd(): number {
+    return this.state[State.PayloadBytes];
+  }
+
+  /** Returns the length in bytes. */
+  writeCopy(channel: number, data: string | Uint8Array, encoding?: BufferEncoding): number {
+    const length = this.stage(data, encoding);
+    this.write(channel, this.stagedEnd - length, length);
     return length;
   }
 

@@ -18,7 +18,10 @@ ferrings_layer(node_bridge
   SEES ferrings::transport)
 ferrings_layer(node_handlers
   EXPOSES native/handlers
-  SOURCES native/handlers/http_handler.cpp native/handlers/stream_handler.cpp
+  SOURCES
+    native/handlers/http_handler.cpp
+    native/handlers/stream_handler.cpp
+    native/handlers/tls_handler.cpp
   SEES node_bridge)
 ferrings_layer(node_driver
   EXPOSES native/driver
@@ -37,6 +40,8 @@ ferrings_layer(node_bindings
     native/bindings/http_settings.cpp
     native/bindings/loop_binding.cpp
     native/bindings/settings.cpp
+    native/bindings/tls_binding.cpp
+    native/bindings/tls_facts.cpp
     native/bindings/values.cpp
     native/bindings/zcrx.cpp
   SEES node_driver node_handlers ferrings::zcrx)

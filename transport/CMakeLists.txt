@@ -37,6 +37,11 @@ ferrings_layer(transport_stream
     stream/sender.cpp
     stream/sockets.cpp
   SEES transport_loop)
+# Whoever uses it brings OpenSSL: the addon gets Node's, and others link ferrings::tls.
+ferrings_layer(transport_tls
+  EXPOSES tls
+  SOURCES tls/acceptor.cpp tls/layer.cpp tls/layer_receive.cpp tls/layer_send.cpp tls/session.cpp
+  SEES transport_stream)
 ferrings_layer(transport_http
   EXPOSES http
   SOURCES
@@ -64,6 +69,7 @@ ferrings_library(
     transport_epoll
     transport_uring
     transport_stream
+    transport_tls
     transport_http
     ${websocket_layers}
     ${http2_layers}

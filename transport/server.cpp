@@ -53,7 +53,7 @@ void Server::stop_listening() {
 
 void Server::finish(std::chrono::milliseconds patience, std::function<void()> on_done) {
   stop_listening();
-  for (Connection* connection : group_.connections()) connection->close();
+  for (Connection* connection : group_.connections()) connection->outermost().close();
   group_.wind_down(patience, std::move(on_done));
 }
 

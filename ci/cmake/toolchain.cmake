@@ -37,6 +37,8 @@ find_package(PkgConfig REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(ZLIB REQUIRED)
+find_path(FERRINGS_OPENSSL_INCLUDE_DIR openssl/ssl.h REQUIRED)
+include_directories(SYSTEM "${FERRINGS_OPENSSL_INCLUDE_DIR}")
 include("${CMAKE_CURRENT_LIST_DIR}/ferrings-libraries.cmake")
 
 if(FERRINGS_TESTS)

@@ -1,13 +1,13 @@
-// A drop-in for node:https: its own server, on our sockets. The client side is Node's.
+// A drop-in for node:https: its own server, on the native engine and TLS. The client side is Node's.
 
 import https from 'node:https';
 import type http from 'node:http';
 
 import { callableServer } from './net/callable';
 import { passOn } from './net/pass-on';
-import type { RingServer, RingServerOptions } from './net/native-server';
-import type { HttpServerInfo } from './loop/server-info';
-import { serveHttps } from './http/secure-server';
+import type { RingServerOptions } from './net/native-server';
+import type { EngineLimitOptions } from './http/limits';
+import { type EngineServer, serveHttp } from './http/server';
 
 passOn(exports as object, https, ['Server', 'createServer']);
 
@@ -24,7 +24,7 @@ type ResponseClass<Request extends RequestClass> = typeof http.ServerResponse<
 export type ServerOptions<
   Request extends RequestClass = RequestClass,
   Response extends ResponseClass<Request> = typeof http.ServerResponse,
-> = https.ServerOptions<Request, Response> & RingServerOptions;
+> = https.ServerOptions<Request, Response> & RingServerOptions & EngineLimitOptions;
 
 /** Node's own type, so that each stands in for the other. */
 export type Server<
@@ -36,7 +36,7 @@ export type Server<
 export type NativeServer<
   Request extends RequestClass = RequestClass,
   Response extends ResponseClass<Request> = typeof http.ServerResponse,
-> = Server<Request, Response> & RingServer<HttpServerInfo>;
+> = Server<Request, Response> & EngineServer<InstanceType<Response>>;
 
 interface ServerConstructor {
   readonly prototype: NativeServer;
@@ -54,6 +54,9 @@ interface ServerConstructor {
     listener?: http.RequestListener<Request, Response>,
   ): NativeServer<Request, Response>;
 }
+
+const serveHttps = (server: https.Server, options: unknown): void =>
+  serveHttp(server as http.Server, options, { lenient: true });
 
 class RingHttpsServer extends https.Server {
   constructor(options?: unknown, listener?: unknown) {

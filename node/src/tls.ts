@@ -5,7 +5,7 @@ import tls from 'node:tls';
 import { callableServer } from './net/callable';
 import { passOn } from './net/pass-on';
 import type { RingServer, RingServerOptions } from './net/native-server';
-import { serveTlsNatively } from './tls/tls-socket';
+import { serveTlsNatively } from './tls/acceptor';
 import type { SendsFiles } from './net/send-to-socket';
 
 passOn(exports as object, tls, ['Server', 'createServer']);

@@ -147,7 +147,7 @@ void Connection::watch_activity() {
     } else if (may_time_out_ || handler_->on_idle(*this)) {
       ++group_.counters().idle_timeouts;
       reason_ = {CloseReason::Cause::idle};
-      close();
+      outermost().close();
       return;
     } else {
       idle_reprieves_.reset();

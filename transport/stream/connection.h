@@ -58,6 +58,11 @@ class Connection final : public Handle, public Stream, private ReceiveSource::Si
   // Calls on_open now, in place of the next flush, for one that Listener::accept_one() returned.
   void open();
 
+  // For a layer, which may have bytes of its own to send. Whoever closes the connection over its
+  // handler's head closes the outermost stream.
+  void cover_with(Stream& layer) { outermost_ = &layer; }
+  [[nodiscard]] Stream& outermost() { return handler_ != nullptr ? *outermost_ : *this; }
+
   [[nodiscard]] int fd() const { return socket_.get(); }
   // Known from on_open on. AF_UNSPEC unless this is a TCP socket; a sockaddr_in if AF_INET.
   [[nodiscard]] const sockaddr_in6& peer() const { return peer_; }
@@ -133,6 +138,7 @@ class Connection final : public Handle, public Stream, private ReceiveSource::Si
   void finish();
 
   ConnectionGroup& group_;
+  Stream* outermost_ = this;
   Sender sender_;
   std::vector<std::byte> held_;                 // Received, and not yet delivered.
   std::unique_ptr<SocketAddress> destination_;  // Only while connecting.

@@ -71,6 +71,7 @@ class Stream {
 
   // Hands the stream to another handler, which must outlive it.
   void set_handler(Handler& handler) { handler_ = &handler; }
+  [[nodiscard]] Handler* handler() const { return handler_; }
   // The handler's own word for this stream.
   uintptr_t context = 0;
 

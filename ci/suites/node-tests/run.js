@@ -11,6 +11,7 @@ const DIFFERENCES = require('./differences.json');
 const [root, ...words] = process.argv.slice(2);
 const modules = words.filter((word) => word !== '--register');
 const throughRegister = modules.length < words.length;
+const SUITE_MAJOR = parseInt(fs.readFileSync(path.join(root, 'version'), 'utf8'));
 const USES_INTERNALS = /--expose[-_]internals|process\.binding\(/;
 const TIMEOUT_MS = 60_000;
 /** A test that is known to differ may well hang. */
@@ -39,7 +40,9 @@ async function outcomeOf(file, lane, name) {
   if (USES_INTERNALS.test(fs.readFileSync(file, 'utf8'))) return 'use internals';
   const test = path.basename(file, '.js');
   const known =
-    DIFFERENCES[test] ?? (throughRegister ? DIFFERENCES[`register/${test}`] : undefined);
+    DIFFERENCES[test] ??
+    DIFFERENCES[`${SUITE_MAJOR}/${test}`] ??
+    (throughRegister ? DIFFERENCES[`register/${test}`] : undefined);
   const { passed, output } = await run(file, lane, name, known && KNOWN_TIMEOUT_MS);
   if (passed && /^1\.\.0 # Skipped/m.test(output)) return 'skip themselves';
   if (!passed && !(await run(file, lane)).passed) return "fail on Node's own module here";

@@ -3,6 +3,7 @@
 #include "ferrings/node/native/bindings/file_binding.h"
 #include "ferrings/node/native/bindings/http2_binding.h"
 #include "ferrings/node/native/bindings/loop_binding.h"
+#include "ferrings/node/native/bindings/tls_binding.h"
 #include "ferrings/node/native/bindings/websocket_binding.h"
 #include "ferrings/node/native/bindings/zcrx.h"
 #include "ferrings/probe/capabilities_json.h"
@@ -19,6 +20,7 @@ Napi::Value capabilities(const Napi::CallbackInfo& info) {
 Napi::Object initialise(Napi::Env env, Napi::Object exports) {
   exports.Set("NativeLoop", LoopBinding::define(env));
   exports.Set("NativeFiles", FileBinding::define(env));
+  exports.Set("tls", define_tls(env));
   exports.Set("capabilities", Napi::Function::New<capabilities>(env));
   exports.Set("zcrxProbe", Napi::Function::New<zcrx_probe>(env));
   export_websocket(exports);

@@ -24,6 +24,25 @@ void close(Stream& stream, Closing how) {
   }
 }
 
+// Waits for the flush, in which a session that is handing its stream over passes on its last input.
+class Fence final : public Handle {
+ public:
+  Fence(Loop& loop, Bridge& bridge, uint32_t index)
+      : Handle(loop), bridge_(bridge), index_(index) {}
+
+  void start() { request_flush(); }
+
+ private:
+  void on_flush() override {
+    if (bridge_.stream(index_)) bridge_.sink().emit(event::Fenced{index_});
+    retire();
+  }
+  void on_teardown() override { retire(); }
+
+  Bridge& bridge_;
+  uint32_t index_;
+};
+
 }  // namespace
 
 void Bridge::detach() {
@@ -67,8 +86,11 @@ void Bridge::apply(std::span<const Message> commands, Bytes payload) {
 void Bridge::apply(const Message& message, Bytes payload) {
   const auto type = static_cast<Command>(message.type);
   const uint32_t index = message.as<command::Release>().channel;  // Every command begins with it.
-  if (type == Command::release) free_channels_.push_back(index);
   Channel& channel = channels_[index];
+  if (type == Command::release) {
+    channel.tls.reset();
+    free_channels_.push_back(index);
+  }
   if (channel.stream == nullptr) return;  // JavaScript is about to hear that it has closed.
   Stream& stream = *channel.stream;
   note_written(index);
@@ -104,6 +126,9 @@ void Bridge::apply(const Message& message, Bytes payload) {
       if (message.as<command::AnswerIdle>().may_time_out != 0 && channel.still_idle) {
         stream.agree_to_time_out();
       }
+      break;
+    case Command::fence:
+      loop_.create<Fence>(*this, index).start();
       break;
     case Command::http_step:
       take_http_step(channel, static_cast<HttpStep>(message.as<command::HttpStep>().step));

@@ -11,6 +11,11 @@ namespace ferrings::http {
 class Session;
 }
 
+namespace ferrings::tls {
+class Observer;
+class Session;
+}  // namespace ferrings::tls
+
 namespace ferrings::addon {
 
 // What has taken a channel's stream over, and gets the commands that are its own.
@@ -39,6 +44,7 @@ class Bridge {
     Stream* stream = nullptr;          // Null once closed.
     http::Session* session = nullptr;  // While the HTTP engine has the stream.
     Protocol* protocol = nullptr;
+    std::shared_ptr<tls::Session> tls;  // Until the release, for what JavaScript asks late.
     HttpTraffic http_traffic;
     uint64_t watched_offset = 0;
     bool announced = false;  // JavaScript knows that it is open, and needs no event.
@@ -96,6 +102,9 @@ class Bridge {
   // For a caller that will not return to the event loop. Returns the Debt flags, and if there are
   // any, turns the loop once, waiting briefly.
   uint32_t await_delivery();
+
+  // Made for the first channel with TLS.
+  std::shared_ptr<tls::Observer> tls_observer;
 
  private:
   void apply(const Message& message, Bytes payload);

@@ -9,7 +9,7 @@ namespace ferrings::addon {
 
 inline constexpr size_t kMessageWords = 8;
 
-enum class Event : uint8_t { accepted, connected, data, end, sent, room, shutdown, idle, closed, http_request, http_trailers, http_body_end, http_fault, http_input, http_keep_alive_over, clients_waiting, accept_error, finished, file_contents, file_result, file_too_large };
+enum class Event : uint8_t { accepted, connected, data, end, sent, room, shutdown, idle, closed, fenced, tls_server_name, tls_handshake, tls_key, tls_failed, tls_closed, http_request, http_trailers, http_body_end, http_fault, http_input, http_keep_alive_over, clients_waiting, accept_error, finished, file_contents, file_result, file_too_large };
 
 namespace event {
 // The payload is an IPv6 address, or empty.
@@ -28,6 +28,17 @@ struct Shutdown { static constexpr Event kType = Event::shutdown; uint32_t chann
 struct Idle { static constexpr Event kType = Event::idle; uint32_t channel = 0; };
 // The counts are the last of httpTraffic().
 struct Closed { static constexpr Event kType = Event::closed; uint32_t channel = 0, cause = 0, error = 0, read_low = 0, read_high = 0, written_low = 0, written_high = 0; };
+// No input from before the `fence` is still to come.
+struct Fenced { static constexpr Event kType = Event::fenced; uint32_t channel = 0; };
+// The handshake waits for chooseIdentity().
+struct TlsServerName { static constexpr Event kType = Event::tls_server_name; uint32_t channel = 0, buffer = 0, offset = 0, length = 0; };
+// The payload is the protocol and then the server name. The verdict is OpenSSL's X509_V code.
+struct TlsHandshake { static constexpr Event kType = Event::tls_handshake; uint32_t channel = 0, buffer = 0, offset = 0, length = 0, protocol_length = 0, verdict = 0; };
+struct TlsKey { static constexpr Event kType = Event::tls_key; uint32_t channel = 0, buffer = 0, offset = 0, length = 0; };
+// The payload is the server name and OpenSSL's library, reason and message, with NULs between.
+struct TlsFailed { static constexpr Event kType = Event::tls_failed; uint32_t channel = 0, buffer = 0, offset = 0, length = 0, failure = 0; };
+// Bytes on the wire.
+struct TlsClosed { static constexpr Event kType = Event::tls_closed; uint32_t channel = 0, read_low = 0, read_high = 0, written_low = 0, written_high = 0; };
 // The payload is the head, from its target on.
 struct HttpRequest { static constexpr Event kType = Event::http_request; uint32_t channel = 0, buffer = 0, offset = 0, length = 0, method = 0, flags = 0, handler = 0; };
 struct HttpTrailers { static constexpr Event kType = Event::http_trailers; uint32_t channel = 0, buffer = 0, offset = 0, length = 0; };
@@ -48,7 +59,7 @@ struct FileResult { static constexpr Event kType = Event::file_result; uint32_t 
 struct FileTooLarge { static constexpr Event kType = Event::file_too_large; uint32_t token = 0, size_low = 0, size_high = 0; };
 }  // namespace event
 
-enum class Command : uint8_t { write, watch, pause, resume, end, close, answer_idle, release, http_step };
+enum class Command : uint8_t { write, watch, pause, resume, end, close, answer_idle, release, fence, serve_http, http_step };
 
 namespace command {
 struct Write { static constexpr Command kType = Command::write; uint32_t channel = 0, offset = 0, length = 0; };
@@ -61,6 +72,10 @@ struct Close { static constexpr Command kType = Command::close; uint32_t channel
 struct AnswerIdle { static constexpr Command kType = Command::answer_idle; uint32_t channel = 0, may_time_out = 0; };
 // After `closed`.
 struct Release { static constexpr Command kType = Command::release; uint32_t channel = 0; };
+// After `pause`: asks for `fenced`.
+struct Fence { static constexpr Command kType = Command::fence; uint32_t channel = 0; };
+// For a connection that started paused: gives it an HTTP/1.1 session.
+struct ServeHttp { static constexpr Command kType = Command::serve_http; uint32_t channel = 0; };
 struct HttpStep { static constexpr Command kType = Command::http_step; uint32_t channel = 0, step = 0; };
 }  // namespace command
 
@@ -71,10 +86,13 @@ enum class Closing : uint8_t { gracefully, destroy, reset };
 enum class CloseCause : uint8_t { requested, idle, connect, read, write, shutdown, abandoned };
 // Calls of a session's methods.
 enum class HttpStep : uint8_t { finish, finish_and_close, hold, release, proceed, share_input, close_if_idle, close_when_idle };
+enum class TlsFailure : uint8_t { protocol, timeout, too_many_renegotiations };
+enum class TlsFact : uint8_t { version, cipher, signatures, reused, session, finished, peer_finished, certificate, peer_certificates, peer_chain, wire_bytes };
 enum class HandlerKind : uint8_t { stream, echo, fixed_http, http_engine };
 enum class FileAction : uint8_t { read, write, sync, sync_data };
 
 struct RequestFlag { enum : uint16_t { kHttp11 = 1, kLast = 2, kHasBody = 4, kUpgrade = 8, kExpectsContinue = 16, kExpectsOther = 32, kLacksHost = 64, kAtLimit = 128, kPastLimit = 256 }; };
+struct TlsFlag { enum : uint8_t { kRequestsCertificate = 1, kRejectsUnauthorized = 2, kChoosesIdentity = 4, kLogsKeys = 8 }; };
 // Bytes of an open connection, and those of a server that has closed.
 struct Debt { enum : uint8_t { kUnsent = 1, kClosing = 2 }; };
 

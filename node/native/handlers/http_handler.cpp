@@ -27,7 +27,16 @@ uint32_t channel_of(const http::Session& session) {
 
 void HttpHandler::on_open(Stream& stream) {
   StreamHandler::on_open(stream);
-  bridge_.channel(Bridge::channel_of(stream)).session = &engine_.serve(stream);
+  Bridge::Channel& channel = bridge_.channel(Bridge::channel_of(stream));
+  channel.protocol = this;
+  // One that starts paused has TLS to go through first.
+  if (!stream.paused()) channel.session = &engine_.serve(stream);
+}
+
+void HttpHandler::apply(const Message& command, Bytes /*payload*/) {
+  if (static_cast<Command>(command.type) != Command::serve_http) return;
+  Bridge::Channel& channel = bridge_.channel(command.as<command::ServeHttp>().channel);
+  channel.session = &engine_.serve(*channel.stream);
 }
 
 template <typename Fields>

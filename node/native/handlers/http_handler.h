@@ -7,7 +7,7 @@ namespace ferrings::addon {
 
 // Passes an endpoint's connections to JavaScript as HTTP requests. A connection that is handed over
 // comes back here, to go on as a byte stream.
-class HttpHandler final : public StreamHandler, private http::Application {
+class HttpHandler final : public StreamHandler, private Protocol, private http::Application {
  public:
   HttpHandler(Bridge& bridge, uint32_t endpoint, size_t event_capacity, bool bulk_receive)
       : StreamHandler(bridge, endpoint, event_capacity, bulk_receive), engine_(*this, {}) {}
@@ -27,6 +27,8 @@ class HttpHandler final : public StreamHandler, private http::Application {
   using StreamHandler::on_shutdown;
 
  private:
+  void apply(const Message& command, Bytes payload) override;
+
   void on_request(http::Session& session, const http::RequestHead& head,
                   http::Arrival arrival) override;
   void on_body(http::Session& session, std::string_view piece) override;

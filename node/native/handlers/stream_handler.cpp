@@ -1,6 +1,7 @@
 #include "ferrings/node/native/handlers/stream_handler.h"
 
 #include "ferrings/node/native/bridge/peer.h"
+#include "ferrings/transport/tls/session.h"
 
 namespace ferrings::addon {
 namespace {
@@ -80,6 +81,13 @@ void StreamHandler::on_close(Stream& stream, CloseReason reason) {
   channel.stream = nullptr;
   if (channel.refused && reason.cause == CloseReason::Cause::requested) {
     reason.cause = CloseReason::Cause::abandoned;
+  }
+  if (channel.tls) {
+    const uint64_t wire_read = channel.tls->wire_bytes_read();
+    const uint64_t wire_written = channel.tls->wire_bytes_written();
+    bridge_.sink().emit(event::TlsClosed{
+        index, static_cast<uint32_t>(wire_read), static_cast<uint32_t>(wire_read >> 32),
+        static_cast<uint32_t>(wire_written), static_cast<uint32_t>(wire_written >> 32)});
   }
   const auto [read, written] = channel.http_traffic;
   bridge_.sink().emit(event::Closed{.channel = index,

@@ -10,3 +10,8 @@ export function symbolOf(object: object, description: string): symbol | undefine
   }
   return undefined;
 }
+
+export function hiddenValue(object: object, description: string): unknown {
+  const symbol = symbolOf(object, description);
+  return symbol && Reflect.get(object, symbol);
+}

@@ -3,7 +3,6 @@ import type net from 'node:net';
 import { writeAfterEnd } from '../base/errors';
 import { ChannelStream } from '../net/channel-stream';
 import { holdsFile } from '../net/send-to-socket';
-import { transportOf } from '../tls/tls-wrapper';
 
 /** A stream would destroy itself for such a write, and with it what it is still sending. */
 export function refuseWrite(_chunk: unknown, ...rest: unknown[]): boolean {
@@ -14,16 +13,12 @@ export function refuseWrite(_chunk: unknown, ...rest: unknown[]): boolean {
 
 /** Closes a connection of a closing server, once what it has accepted is sent. Input is dropped. */
 export function closeAfterWrites(socket: net.Socket): void {
-  const transport = transportOf(socket) ?? socket;
-  const native = transport instanceof ChannelStream ? transport : undefined;
-  if (native === socket && !holdsFile(native)) return native.destroyGracefully();
+  const native = socket instanceof ChannelStream ? socket : undefined;
+  if (native && !holdsFile(native)) return native.destroyGracefully();
 
   // Here node:tls, node:net or a queue of files still has bytes, and needs the stream to send them.
-  const close = (): void => {
-    // With input unread, destroy() alone would send a reset that can destroy the reply.
-    native?.destroyGracefully();
-    socket.destroy();
-  };
+  // With input unread, destroy() would send a reset that can destroy the reply.
+  const close = (): void => native?.destroyGracefully();
   socket.unpipe().removeAllListeners('data').removeAllListeners('readable');
   socket.on('data', () => {}).resume(); // Without a listener, the line above would stop the flow.
   // Node's own socket stays until its peer ends, since a later heartbeat would cause a reset too.

@@ -33,7 +33,7 @@ export abstract class TransportServer<Connection> extends EventEmitter {
     this.#options = { ...options };
   }
 
-  /** @internal Called before each start. Returns whether its sockets stay open after a FIN. */
+  /** @internal Called before each start, and may change the settings. Returns whether its sockets stay open after a FIN. */
   protected abstract prepare(settings: Settings): boolean;
   /** @internal */
   protected abstract acceptChannel(channel: Channel, options: AcceptedOptions): void;
@@ -91,7 +91,7 @@ export abstract class TransportServer<Connection> extends EventEmitter {
     this.fallbackReason = fallbackReason;
     this.#listener.setReferenced(this.#referenced);
 
-    const info = this.#listener.info();
+    const info = this.info() as ServerInfo;
     callback?.(info);
     this.emit('listening', info);
     return info;

@@ -8,8 +8,7 @@ import { type OnDelivered, reportDelivery } from '../loop/delivery';
 import { NodeTraffic } from '../net/node-traffic';
 import type { Settings } from '../loop/options';
 import { type Activity, type ServerInfo, serverInfo } from '../loop/server-info';
-import { LONGEST_TIMER_MS } from '../base/arguments';
-import { readerIsBusy, watchReads } from '../net/busy-reader';
+import { closeWhenIdle } from '../net/busy-reader';
 import { holdsFile } from '../net/send-to-socket';
 import { hostNotFound } from './listen';
 
@@ -75,7 +74,9 @@ export class NodeListener {
     const handle = listeningHandle(settings);
     this.#server = net.createServer({ allowHalfOpen, noDelay: settings.tcpNoDelay }, (socket) => {
       this.#traffic.track(socket);
-      if (settings.idleTimeoutMs > 0) this.#closeWhenIdle(socket);
+      if (settings.idleTimeoutMs > 0) {
+        closeWhenIdle(socket, settings.idleTimeoutMs, () => this.#traffic.idleTimeouts++);
+      }
       onSocket(socket);
     });
     if (settings.maxConnections > 0) this.#server.maxConnections = settings.maxConnections;
@@ -83,20 +84,6 @@ export class NodeListener {
     this.#server.on('error', () => {}); // A failed accept. The next one is tried.
     this.#server.listen(handle, settings.backlog);
     this.address = this.#server.address() as net.AddressInfo;
-  }
-
-  #closeWhenIdle(socket: net.Socket): void {
-    const ms = Math.min(this.settings.idleTimeoutMs, LONGEST_TIMER_MS);
-    watchReads(socket);
-    socket.setTimeout(ms).on('timeout', () => {
-      if (socket.timeout !== ms) return; // The program has set a timeout of its own.
-      if (socket.writableLength > 0 || readerIsBusy(socket)) {
-        socket.setTimeout(ms);
-        return;
-      }
-      this.#traffic.idleTimeouts++;
-      socket.destroy();
-    });
   }
 
   info(more: Activity = {}): ServerInfo {

@@ -1,11 +1,13 @@
 import type net from 'node:net';
 import tls from 'node:tls';
 
-import { completeTlsSockets } from '../tls/tls-socket';
-import { transportOf } from '../tls/tls-wrapper';
+import { TlsAcceptor } from '../tls/acceptor';
+import { closeWhenIdle, watchReads } from '../net/busy-reader';
+import type { ServerInfo } from '../loop/server-info';
 import type { Channel } from '../loop/channel';
 import { OPTION_NAMES, type Settings } from '../loop/options';
 import { LONGEST_TIMER_MS } from '../base/arguments';
+import { descendsFrom } from '../base/reflection';
 import { type AcceptedOptions, Socket } from '../net/socket';
 import { checkListener, checkPlainObject, type TransportOptions } from './arguments';
 import { TransportServer } from './facade';
@@ -39,7 +41,10 @@ function splitOptions(options: TlsTransportOptions): [TransportOptions, tls.TlsO
 export class IoUringTlsTransportServer extends TransportServer<tls.TLSSocket> {
   /** Does the TLS work on the sockets that it is handed. It never listens. */
   readonly #tls: tls.Server;
+  readonly #acceptor: TlsAcceptor;
   readonly #handshaking = new Set<net.Socket>();
+  /** Those of ours that one of Node's sockets has taken the place of. */
+  readonly #carriers = new WeakMap<net.Socket, net.Socket>();
   readonly #secure = new Set<tls.TLSSocket>();
 
   constructor(onSecureConnection?: OnSecureConnection);
@@ -58,7 +63,7 @@ export class IoUringTlsTransportServer extends TransportServer<tls.TLSSocket> {
       process.nextTick(() => socket.destroy());
       if (this.listening) this.emit('tlsClientError', error, socket);
     });
-    completeTlsSockets(this.#tls);
+    this.#acceptor = new TlsAcceptor(this.#tls);
     if (onSecure) this.on('secureConnection', onSecure);
   }
 
@@ -72,8 +77,16 @@ export class IoUringTlsTransportServer extends TransportServer<tls.TLSSocket> {
     this.#tls.setSecureContext(options);
   }
 
+  override info(): ServerInfo | null {
+    const info = super.info();
+    if (info !== null) this.#acceptor.describe(info);
+    return info;
+  }
+
   #admit(socket: tls.TLSSocket): void {
-    this.#handshaking.delete(transportOf(socket) ?? socket);
+    const carrier = (socket as { _parent?: net.Socket })._parent ?? socket;
+    this.#handshaking.delete(this.#carriers.get(carrier) ?? carrier);
+    if (!descendsFrom(Socket, socket)) watchReads(socket, carrier);
     this.#secure.add(socket);
     socket.on('close', () => this.#secure.delete(socket));
     socket.on('error', (error) => this.emit('clientError', error, socket));
@@ -82,11 +95,17 @@ export class IoUringTlsTransportServer extends TransportServer<tls.TLSSocket> {
 
   /** @internal */
   protected prepare(settings: Settings): boolean {
+    settings.startPaused = true;
+    this.#acceptor.onNodeSocket = (socket, carrier) => {
+      this.#carriers.set(socket, carrier);
+      if (settings.idleTimeoutMs > 0) closeWhenIdle(socket, settings.idleTimeoutMs);
+    };
     return settings.allowHalfOpen;
   }
 
   /** @internal */
   protected acceptChannel(channel: Channel, options: AcceptedOptions): void {
+    channel.startPaused();
     this.acceptNodeSocket(new Socket(options, channel));
   }
 

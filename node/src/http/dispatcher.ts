@@ -1,10 +1,11 @@
 import diagnostics from 'node:diagnostics_channel';
 import type net from 'node:net';
 
+import { hiddenValue } from '../base/reflection';
 import { RequestFlag } from '../loop/protocol';
 import type { Activity } from '../loop/server-info';
 import type { Messages } from './messages';
-import { hiddenValue, type NodeHttpServer, type Request, type Response } from './node-internals';
+import type { NodeHttpServer, Request, Response } from './node-internals';
 import { paramsOf, type Route, type RouteTable } from './routes';
 
 const starts = diagnostics.channel('http.server.request.start');

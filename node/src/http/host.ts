@@ -9,7 +9,9 @@ import { HandlerKind, HttpStep } from '../loop/protocol';
 import type { Protocol } from '../net/native-handle';
 import { type Serving, serveNatively } from '../net/native-server';
 import { keepBodiesForReaders } from '../net/request-bodies';
-import type { AcceptedOptions } from '../net/socket';
+import type { AcceptedOptions, Socket } from '../net/socket';
+import { type InnerProtocol, TlsAcceptor } from '../tls/acceptor';
+import { type SecureSocket, withTls } from '../tls/secure-socket';
 import { type ConnectionHost, HttpConnection } from './connection';
 import { Dispatcher } from './dispatcher';
 import { type EngineLimitOptions, type Limits, watchLimits } from './limits';
@@ -20,6 +22,8 @@ import { type Route, type RouteAnswer, RouteTable, toRoute } from './routes';
 import { HttpSocket } from './socket';
 
 type ConnectionListener = (this: http.Server, socket: net.Socket) => void;
+
+const SecureHttpSocket = withTls(HttpSocket);
 
 const debug = debuglog('ferrings');
 
@@ -41,14 +45,16 @@ export interface HostOptions extends Serving {
   ownClasses?: unknown[];
 }
 
-/** Has the native engine serve one of Node's own http.Servers. Node keeps its lifecycle. */
-export class Host implements ConnectionHost, Protocol {
+/** Has the native engine serve one of Node's own http.Servers or https.Servers. Node keeps its lifecycle. */
+export class Host implements ConnectionHost, Protocol, InnerProtocol {
   readonly handler = HandlerKind.HttpEngine;
+  readonly Socket = SecureHttpSocket;
   readonly lenient: boolean;
   readonly dispatcher: Dispatcher;
   keepAliveMs = 0;
 
   readonly #server: NodeHttpServer;
+  readonly #secure: boolean;
   readonly #routes = new RouteTable();
   readonly #limits: Limits;
   /** Not a Set, whose discarded tables keep short connections alive until a full collection. */
@@ -66,22 +72,24 @@ export class Host implements ConnectionHost, Protocol {
     const server = (this.#server = given as NodeHttpServer);
     const own = (typeof options === 'object' ? { ...options } : {}) as EngineLimitOptions;
     this.lenient = lenient;
+    this.#secure = 'setSecureContext' in server;
     this.dispatcher = new Dispatcher(server, new Messages(server, ownClasses), this.#routes);
     this.#limits = watchLimits(server, own, lenient, () => this.#configure([]));
     this.#configure([]);
-    serveNatively(server, options, { ...serving, protocol: this, counts: this.dispatcher.counts });
-    this.#replaceListener();
+    const protocol = this.#secure ? new TlsAcceptor(server, this) : this;
+    serveNatively(server, options, { ...serving, protocol, counts: this.dispatcher.counts });
+    this.#replaceListener(this.#secure ? 'secureConnection' : 'connection');
     this.#extend('closeIdleConnections', (connection) => connection.closeIfIdle());
     this.#extend('closeAllConnections', (connection) => connection.destroy());
     regainFastProperties(server);
   }
 
-  #replaceListener(): void {
+  #replaceListener(event: string): void {
     const server = this.#server;
-    const listeners = server.rawListeners('connection') as ConnectionListener[];
+    const listeners = server.rawListeners(event) as ConnectionListener[];
     const ours = (socket: net.Socket): void => this.#onConnection(socket);
-    server.removeAllListeners('connection');
-    for (const each of listeners) server.on('connection', each === NODE_LISTENER ? ours : each);
+    server.removeAllListeners(event);
+    for (const each of listeners) server.on(event, each === NODE_LISTENER ? ours : each);
   }
 
   /** Node's method reaches only the connections that its own parser reads. */
@@ -107,7 +115,8 @@ export class Host implements ConnectionHost, Protocol {
     const endpoint = this.#endpoint;
     if (endpoint === undefined) return;
     // An I/O thread serves routes by itself. With rivals, a busy worker must leave them the clients.
-    this.#acceptsUnasked = endpoint.loop.threaded && !endpoint.hasRivals && !this.#routes.empty;
+    const mayBeAlone = endpoint.loop.threaded && !endpoint.hasRivals && !this.#secure;
+    this.#acceptsUnasked = mayBeAlone && !this.#routes.empty;
     endpoint.configureHttp({ ...limits, routes, acceptsUnasked: this.#acceptsUnasked });
   }
 
@@ -128,9 +137,21 @@ export class Host implements ConnectionHost, Protocol {
 
   createSocket(options: AcceptedOptions, channel: Channel): HttpSocket {
     const socket = new HttpSocket(options, channel);
+    this.#enlist(socket, channel);
+    return socket;
+  }
+
+  beforeListeners(socket: SecureSocket, channel: Channel): void {
+    channel.loop.serveHttp(channel.index);
+    const connection = this.#enlist(socket as SecureSocket & HttpSocket, channel);
+    // The server may have closed during the handshake.
+    if (!this.lenient && !this.#server.listening) connection.closeWhenIdle();
+  }
+
+  #enlist(socket: HttpSocket, channel: Channel): HttpConnection {
     const connection = new HttpConnection(this, socket, channel);
     connection.place = this.#connections.push(connection) - 1;
-    return socket;
+    return connection;
   }
 
   #onConnection(socket: net.Socket): void {
@@ -144,7 +165,8 @@ export class Host implements ConnectionHost, Protocol {
     if (this.#server.timeout) socket.setTimeout(this.#server.timeout);
   }
 
-  afterListeners(socket: HttpSocket): void {
+  afterListeners(given: Socket): void {
+    const socket = given as HttpSocket;
     const connection = socket.engineReader;
     if (!(connection instanceof HttpConnection) || socket.destroyed) return;
     if (!connection.claimed && !this.#acceptsUnasked) {

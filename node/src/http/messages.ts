@@ -1,12 +1,11 @@
 import http from 'node:http';
 import type net from 'node:net';
 
-import { symbolOf } from '../base/reflection';
+import { hiddenValue, symbolOf } from '../base/reflection';
 import { trimmed } from '../base/text';
 import { RequestFlag } from '../loop/protocol';
 import { METHODS } from './methods';
 import {
-  hiddenValue,
   type NodeHttpServer,
   type Request,
   type RequestClass,

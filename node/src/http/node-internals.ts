@@ -3,7 +3,6 @@
 import http from 'node:http';
 import type net from 'node:net';
 
-import { symbolOf } from '../base/reflection';
 import type { NodeServer } from '../net/native-handle';
 
 export interface Request extends http.IncomingMessage {
@@ -115,8 +114,3 @@ export type NodeHttpServer = http.Server &
     shouldUpgradeCallback?: (request: Request) => boolean;
     _events: { request?: unknown };
   };
-
-export function hiddenValue(object: object, description: string): unknown {
-  const symbol = symbolOf(object, description);
-  return symbol && Reflect.get(object, symbol);
-}

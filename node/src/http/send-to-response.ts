@@ -79,7 +79,7 @@ function sinkFor(response: Response): FileSink {
   // write() that holds a body to its declared length.
   const { socket } = response.req;
   const plain = response.write === OutgoingMessage.prototype.write && !response.strictContentLength;
-  if (!plain || !(socket instanceof HttpSocket)) return sink;
+  if (!plain || !(socket instanceof HttpSocket) || socket.ringChannel?.layer) return sink;
 
   sink.splice = (fd, offset, length, sent) => {
     const spliceNow = (done: Sent): void => {

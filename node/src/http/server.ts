@@ -1,4 +1,6 @@
 import http from 'node:http';
+import type https from 'node:https';
+import type tls from 'node:tls';
 
 import { invalidOption } from '../loop/options';
 import type { HttpServerInfo } from '../loop/server-info';
@@ -20,7 +22,11 @@ export interface EngineServer<Response = http.ServerResponse> extends RingServer
 }
 
 export interface HttpEngineOptions
-  extends Omit<http.ServerOptions, 'insecureHTTPParser'>, RingServerOptions, EngineLimitOptions {}
+  extends
+    Omit<http.ServerOptions, 'insecureHTTPParser'>,
+    tls.TlsOptions,
+    RingServerOptions,
+    EngineLimitOptions {}
 
 export type HttpEngineServer = http.Server & EngineServer<FileResponse>;
 
@@ -60,7 +66,27 @@ const REQUEST_CLASS: RequestClass =
 
 type RequestListener = (request: http.IncomingMessage, response: FileResponse) => void;
 
-/** An http.Server on the native engine, which takes only what RFC 9112 allows. */
+/** Any of these gives a server TLS. */
+const IDENTITY_OPTIONS = ['key', 'cert', 'pfx', 'SNICallback', 'pskCallback'] as const;
+
+function nodeServerFor(options: https.ServerOptions, listener?: RequestListener): http.Server {
+  const named = IDENTITY_OPTIONS.find((name) => name in options);
+  const secure = IDENTITY_OPTIONS.some((name) => options[name]);
+  // An unset variable must not turn into a server without TLS.
+  if (named && !secure)
+    throw invalidOption(
+      `The option ${named} is empty. Leave it out to serve without TLS.`,
+      TypeError,
+    );
+  // eslint-disable-next-line @typescript-eslint/no-require-imports -- It is slow to load.
+  const module = secure ? (require('node:https') as typeof http) : http;
+  return module.createServer(options, listener as http.RequestListener);
+}
+
+/**
+ * An http.Server on the native engine, which takes only what RFC 9112 allows. With a key and a
+ * certificate, it is an https.Server.
+ */
 export function createHttpServer(listener?: RequestListener): HttpEngineServer;
 export function createHttpServer(
   options: HttpEngineOptions,
@@ -80,7 +106,7 @@ export function createHttpServer(
   }
   options.IncomingMessage ??= REQUEST_CLASS;
   options.ServerResponse ??= ServerResponse as typeof http.ServerResponse;
-  const server = http.createServer(options, listener as http.RequestListener);
+  const server = nodeServerFor(options, listener);
   serveHttp(server, options, { lenient: false, ownClasses: [REQUEST_CLASS, ServerResponse] });
   return server as HttpEngineServer;
 }

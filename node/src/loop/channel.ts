@@ -37,9 +37,17 @@ export interface ChannelOwner {
   onProcessExit?(): void;
 }
 
+/** TLS, which lies between a connection and whoever owns its channel. */
+export interface ChannelLayer {
+  onLayerEvent(type: Event, at: number): void;
+  /** Before the owner hears of it. */
+  onLayerClosed(error: SystemError | undefined): void;
+}
+
 const dotted = (n: number): string => `${n >>> 24}.${(n >> 16) & 255}.${(n >> 8) & 255}.${n & 255}`;
 
-const wide = (words: Uint32Array, low: number): number => words[low] + words[low + 1] * 2 ** 32;
+export const wide = (words: Uint32Array, low: number): number =>
+  words[low] + words[low + 1] * 2 ** 32;
 
 const NO_OWNER: ChannelOwner = {};
 
@@ -53,11 +61,14 @@ const enum Is {
   Holding = 32,
   /** It was closed with bytes in its backlog. */
   CutShort = 64,
+  /** It started paused, and has not been resumed. */
+  Unread = 128,
 }
 
 /** One native connection, as JavaScript sees it. Its events run in the context that it was made in. */
 export class Channel extends AsyncResource implements LoopChannel {
   owner = NO_OWNER;
+  layer: ChannelLayer | undefined;
   round = 0;
   /** Whether ticks must run between two events. A program that takes batches has no use for it. */
   oneEventPerRound = true;
@@ -70,6 +81,7 @@ export class Channel extends AsyncResource implements LoopChannel {
   #watched = -1; // Unless a watch is outstanding.
   #backlog: Backlog | undefined;
   #failure: Error | undefined;
+  #onFenced: (() => void) | undefined;
   /** The engine's last counts, once the connection has closed. */
   #httpRead = 0;
   #httpWritten = 0;
@@ -268,6 +280,27 @@ export class Channel extends AsyncResource implements LoopChannel {
   /** Records that the connection was opened paused. */
   startPaused(): void {
     this.#set(Is.Paused, true);
+    this.#set(Is.Unread, true);
+    this.#updateHold();
+  }
+
+  get hasNeverRead(): boolean {
+    return this.#is(Is.Unread);
+  }
+
+  /** Records that `layer` reads the connection now. */
+  coverWith(layer: ChannelLayer): void {
+    this.layer = layer;
+    this.#set(Is.Paused, false);
+    this.#updateHold();
+  }
+
+  /** Pauses, and calls back once all that was read has been delivered, unless it closes first. */
+  fence(callback: () => void): void {
+    this.pause();
+    this.#onFenced = callback;
+    this.#set(Is.Busy, true);
+    this.afterWrites(() => this.loop.fence(this.index));
     this.#updateHold();
   }
 
@@ -281,6 +314,7 @@ export class Channel extends AsyncResource implements LoopChannel {
   resume(): void {
     if (this.closing || !this.#is(Is.Paused)) return;
     this.#set(Is.Paused, false);
+    this.#set(Is.Unread, false);
     this.loop.resume(this.index);
     this.#updateHold();
   }
@@ -396,6 +430,13 @@ export class Channel extends AsyncResource implements LoopChannel {
         this.#httpWritten = wide(events, at + ClosedEvent.WrittenLow);
         this.#finish(events[at + ClosedEvent.Cause], events[at + ClosedEvent.Error]);
         break;
+      case Event.Fenced:
+        this.#set(Is.Busy, false);
+        if (!this.closing) this.#onFenced?.();
+        this.#updateHold();
+        break;
+      default:
+        this.layer?.onLayerEvent(type, at);
     }
   }
 
@@ -411,6 +452,7 @@ export class Channel extends AsyncResource implements LoopChannel {
     this.loop.use(-1);
     const syscall = SYSCALLS[cause];
     const error = syscall === undefined ? undefined : systemError(-errno, syscall);
+    this.layer?.onLayerClosed(error);
     this.owner.onChannelClosed?.(this.#failure ?? error);
   }
 }

@@ -12,6 +12,12 @@ export const enum Event {
   Shutdown,
   Idle,
   Closed,
+  Fenced,
+  TlsServerName,
+  TlsHandshake,
+  TlsKey,
+  TlsFailed,
+  TlsClosed,
   HttpRequest,
   HttpTrailers,
   HttpBodyEnd,
@@ -91,6 +97,54 @@ export const enum ClosedEvent {
   ReadHigh = 5,
   WrittenLow = 6,
   WrittenHigh = 7,
+}
+
+/** No input from before the `fence` is still to come. */
+export const enum FencedEvent {
+  Channel = 1,
+}
+
+/** The handshake waits for chooseIdentity(). */
+export const enum TlsServerNameEvent {
+  Channel = 1,
+  Buffer = 2,
+  Offset = 3,
+  Length = 4,
+}
+
+/** The payload is the protocol and then the server name. The verdict is OpenSSL's X509_V code. */
+export const enum TlsHandshakeEvent {
+  Channel = 1,
+  Buffer = 2,
+  Offset = 3,
+  Length = 4,
+  ProtocolLength = 5,
+  Verdict = 6,
+}
+
+export const enum TlsKeyEvent {
+  Channel = 1,
+  Buffer = 2,
+  Offset = 3,
+  Length = 4,
+}
+
+/** The payload is the server name and OpenSSL's library, reason and message, with NULs between. */
+export const enum TlsFailedEvent {
+  Channel = 1,
+  Buffer = 2,
+  Offset = 3,
+  Length = 4,
+  Failure = 5,
+}
+
+/** Bytes on the wire. */
+export const enum TlsClosedEvent {
+  Channel = 1,
+  ReadLow = 2,
+  ReadHigh = 3,
+  WrittenLow = 4,
+  WrittenHigh = 5,
 }
 
 /** The payload is the head, from its target on. */
@@ -229,9 +283,23 @@ export abstract class CommandWriter {
     this.words[at + 1] = channel;
   }
 
-  httpStep(channel: number, step: HttpStep): void {
+  /** After `pause`: asks for `fenced`. */
+  fence(channel: number): void {
     const at = this.reserveCommand();
     this.words[at] = 8;
+    this.words[at + 1] = channel;
+  }
+
+  /** For a connection that started paused: gives it an HTTP/1.1 session. */
+  serveHttp(channel: number): void {
+    const at = this.reserveCommand();
+    this.words[at] = 9;
+    this.words[at + 1] = channel;
+  }
+
+  httpStep(channel: number, step: HttpStep): void {
+    const at = this.reserveCommand();
+    this.words[at] = 10;
     this.words[at + 1] = channel;
     this.words[at + 2] = step;
   }
@@ -274,6 +342,26 @@ export const enum HttpStep {
   CloseWhenIdle = 7,
 }
 
+export const enum TlsFailure {
+  Protocol = 0,
+  Timeout = 1,
+  TooManyRenegotiations = 2,
+}
+
+export const enum TlsFact {
+  Version = 0,
+  Cipher = 1,
+  Signatures = 2,
+  Reused = 3,
+  Session = 4,
+  Finished = 5,
+  PeerFinished = 6,
+  Certificate = 7,
+  PeerCertificates = 8,
+  PeerChain = 9,
+  WireBytes = 10,
+}
+
 export const enum HandlerKind {
   Stream = 0,
   Echo = 1,
@@ -298,6 +386,13 @@ export const enum RequestFlag {
   LacksHost = 64,
   AtLimit = 128,
   PastLimit = 256,
+}
+
+export const enum TlsFlag {
+  RequestsCertificate = 1,
+  RejectsUnauthorized = 2,
+  ChoosesIdentity = 4,
+  LogsKeys = 8,
 }
 
 /** Bytes of an open connection, and those of a server that has closed. */

@@ -77,7 +77,9 @@ export interface ServerInfo
   host: string;
   port: number;
   backend: Backend | 'node';
-  /** For each io_uring feature that the server would use and does not, the reason. */
+  /** On a TLS server: whose TLS the next connection gets. */
+  tls?: 'native' | 'node';
+  /** For `tls`, and each io_uring feature, that the server would use and does not, the reason. */
   leftOut: Record<string, string>;
   /** What the kernel copied after all. Null without zero-copy receive, or if it cannot say. */
   zcrxCopiedBytes: number | null;

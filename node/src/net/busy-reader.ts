@@ -1,6 +1,9 @@
 // Timeouts are for a silent peer, and must spare a connection whose program is behind.
 
+import type net from 'node:net';
 import type { Readable } from 'node:stream';
+
+import { LONGEST_TIMER_MS } from '../base/arguments';
 
 const enum LastRead {
   FoundNothing,
@@ -74,4 +77,17 @@ export function isStillRead(body: Watched): boolean {
   if (took) body[lastRead] = LastRead.FoundNothing;
   const { pipes } = Reflect.get(body, '_readableState') as { pipes: unknown[] };
   return took || (isBehind(body) && (pipes.length > 0 || body.listenerCount('readable') > 0));
+}
+
+/** idleTimeoutMs, for one of Node's own sockets. */
+export function closeWhenIdle(socket: net.Socket, idleMs: number, onClosing?: () => void): void {
+  const ms = Math.min(idleMs, LONGEST_TIMER_MS);
+  watchReads(socket);
+  socket.setTimeout(ms).on('timeout', () => {
+    if (socket.timeout !== ms) return; // The program has set a timeout of its own.
+    const writer = (layers.get(socket) ?? socket) as net.Socket;
+    if (writer.writableLength > 0 || readerIsBusy(socket)) return void socket.setTimeout(ms);
+    onClosing?.();
+    socket.destroy();
+  });
 }

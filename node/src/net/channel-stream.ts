@@ -9,7 +9,7 @@ import { Closing } from '../loop/protocol';
 import { type SystemError, withCode, writeCancelled } from '../base/errors';
 import type { SendFileOptions } from './file-range';
 import { abandonFiles, aheadOfFiles, sendFile, strandsFile } from './send-to-socket';
-import { feedsNativeLayer, tlsFlushers } from './native-layer';
+import { isWrappedByNode } from './node-wrappers';
 import { keepBodiesForReaders } from './request-bodies';
 
 type Callback = (error?: Error | null) => void;
@@ -64,7 +64,7 @@ export abstract class ChannelStream extends Duplex {
   connecting = false;
 
   /** @internal Not `channel`, a name that programs give to properties of their own. */
-  protected ringChannel: Channel | undefined;
+  ringChannel: Channel | undefined;
 
   #bytesRead = 0;
   #bytesDispatched = 0;
@@ -166,7 +166,7 @@ export abstract class ChannelStream extends Duplex {
   /** @internal */
   onChannelEnd(): void {
     if (this.destroyed) return;
-    if (feedsNativeLayer(this)) this.#leaveClosingToReader();
+    if (isWrappedByNode(this)) this.#leaveClosingToReader();
     this.push(null);
     this.read(0); // So that 'end' comes even if nobody reads.
   }
@@ -361,7 +361,6 @@ export abstract class ChannelStream extends Duplex {
 
   /** @internal */
   onProcessExit(): void {
-    tlsFlushers.get(this)?.();
     this.#handOverQueue();
     if (strandsFile(this)) this.cutOffByExit();
   }

@@ -5,6 +5,7 @@ import type { Channel } from '../loop/channel';
 import type { Endpoint, EndpointOwner } from '../loop/endpoint';
 import { Closing, type HandlerKind } from '../loop/protocol';
 import type { SystemError } from '../base/errors';
+import type { ServerInfo } from '../loop/server-info';
 import { AcceptedOptions, type CountingServer, Socket } from './socket';
 import type { NodeHandle } from './node-handle';
 
@@ -33,6 +34,8 @@ export interface NodeServer extends net.Server, CountingServer {
 /** @internal Reads a server's connections natively, ahead of their Sockets. */
 export interface Protocol {
   readonly handler: HandlerKind;
+  /** Whether nothing is read of a connection until the protocol asks. */
+  readonly startsPaused?: boolean;
   /** Runs before the endpoint listens. */
   prepare(endpoint: Endpoint): void;
   createSocket(options: AcceptedOptions, channel: Channel): Socket;
@@ -40,6 +43,8 @@ export interface Protocol {
   afterListeners(socket: Socket): void;
   /** The server has stopped listening. */
   onClose(): void;
+  /** Adds to the server's info(). */
+  describe?(info: ServerInfo): void;
 }
 
 const serverSockets = diagnostics.channel('net.server.socket');
@@ -133,7 +138,7 @@ export class NativeHandle implements EndpointOwner {
     const { startPaused } = this.endpoint.settings;
     if (startPaused) channel.startPaused();
     if (server.pauseOnConnect) socket.pause();
-    else if (startPaused) channel.resume();
+    else if (startPaused && !this.protocol) channel.resume();
     if (server.noDelay && this.fed) socket.setNoDelay(true);
     if (server.keepAlive) socket.setKeepAlive(true, server.keepAliveInitialDelay * 1000);
     server._connections++;

@@ -139,7 +139,7 @@ class Placer {
       backlog: backlog || DEFAULT_BACKLOG,
       tcpNoDelay: server.noDelay,
       reusePort: (flags & FLAG_REUSE_PORT) !== 0,
-      startPaused: server.pauseOnConnect && !protocol,
+      startPaused: protocol ? protocol.startsPaused === true : server.pauseOnConnect,
       ...(protocol && { handler: protocol.handler }),
     });
     const { native: loop, fallbackReason } = placeSockets(settings);
@@ -181,7 +181,9 @@ class Placer {
 
   info(): ServerInfo | null {
     const info = this.#transportInfo();
-    if (info !== null) this.serving.counts?.addTo(info);
+    if (info === null) return null;
+    this.serving.counts?.addTo(info);
+    this.serving.protocol?.describe?.(info);
     return info;
   }
 

@@ -3,7 +3,6 @@
 // far behind the socket. Here much more of the body can be in the stream at once, so that a slow
 // reader would lose the rest either way.
 
-import type net from 'node:net';
 import type { Readable } from 'node:stream';
 
 import { hasCalledRead, type HttpSocket, isStillRead, watchReads } from './busy-reader';
@@ -54,14 +53,4 @@ export function keepBodiesForReaders(socketOrPrototype: object): void {
 export function readsAnsweredUpload(socket: ServerSocket): boolean {
   const request = socket.parser?.incoming;
   return !socket._httpMessage && !!request && !request.complete && isStillRead(request);
-}
-
-function timeOutUnlessRead(this: net.Socket): void {
-  if (readsAnsweredUpload(this)) this.setTimeout(this.timeout ?? 0);
-  else (Object.getPrototypeOf(this) as { _onTimeout(): void })._onTimeout.call(this);
-}
-
-/** For one of Node's own sockets. */
-export function spareAnsweredUploads(socket: net.Socket): void {
-  Object.assign(socket, { _onTimeout: timeOutUnlessRead });
 }

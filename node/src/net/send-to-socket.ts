@@ -37,6 +37,7 @@ type Stream = Duplex & {
   writableBuffer?: Piece[];
   resetAndDestroy?(): void;
   spliceFile?: FileSink['splice'];
+  encrypted?: boolean;
 };
 
 const queuedFiles = new WeakMap<object, QueuedFile>();
@@ -160,7 +161,7 @@ class FileSender {
           sent,
         ),
     };
-    if (stream.spliceFile) {
+    if (stream.spliceFile && !stream.encrypted) {
       sink.splice = (fd, offset, length, sent) => {
         this.splicesLast = !moreInBatch;
         this.#whileOpen((done) => stream.spliceFile?.(fd, offset, length, done), sent);

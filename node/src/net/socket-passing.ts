@@ -11,7 +11,8 @@ import { Socket } from './socket';
 
 type Method = (this: unknown, ...list: unknown[]) => unknown;
 
-const isOurs = (value: unknown): value is Socket => descendsFrom(Socket, value);
+const isOurs = (value: unknown): value is Socket =>
+  descendsFrom(Socket, value) && (value as Socket).ringChannel?.layer === undefined;
 
 /** Undefined if it has closed. */
 function toNodeSocket(socket: Socket): net.Socket | undefined {

@@ -22,11 +22,11 @@ import { noteRead, readerIsBusy } from './busy-reader';
 import { ChannelStream, socketClosed } from './channel-stream';
 import { type ConnectOptions, Dialer } from './dialer';
 import { InactivityTimer } from './inactivity-timer';
+import { watchWrappersOf } from './node-wrappers';
 import { connectsAreObserved } from './observed';
 import { outboundEndpoint, outboundFallsBack } from './outbound';
 import { readsAnsweredUpload } from './request-bodies';
 import { type KeepAlive, SocketTuning } from './tuning';
-import { forwardAddressesOf } from './wrapped-addresses';
 
 export interface SocketOptions
   extends net.SocketConstructorOpts, Pick<DuplexOptions, 'highWaterMark' | 'defaultEncoding'> {
@@ -136,6 +136,8 @@ export class Socket extends ChannelStream {
   #client: Client | undefined;
   #timer: InactivityTimer | undefined;
   #tuning: SocketTuning | undefined;
+  /** The socket whose connection this one has taken over. */
+  #carrier: Socket | undefined;
   #local: BoundAddress | undefined;
   #inheritsNoDelay = false;
 
@@ -292,9 +294,32 @@ export class Socket extends ChannelStream {
     return this.ringDescriptor(false);
   }
 
+  /** @internal Stops reading for good, and calls back with what the program has not read. */
+  surrender(channel: Channel, callback: (input: Buffer) => void): void {
+    const unread: Buffer[] = [];
+    const late: Buffer[] = [];
+    this.pause();
+    this._read = () => {};
+    this.onChannelData = (chunk) => (this.countRead(chunk.length), void late.push(chunk));
+    this.onChannelEnd = () => void this.destroy();
+    const fence = (): void => channel.fence(() => callback(Buffer.concat([...unread, ...late])));
+    // As in node:tls, the program has until the next tick to put bytes back.
+    process.nextTick(() => {
+      for (let chunk; (chunk = this.read() as Buffer | null) !== null;) unread.push(chunk);
+      if (this.writableLength > 0) this.write('', fence);
+      else fence();
+    });
+  }
+
   // ---- Settings ----
 
+  /** @internal Leaves the connection's options to the socket that has had it so far. */
+  tuneAs(carrier: Socket): void {
+    this.#carrier = carrier;
+  }
+
   #tune(change: (tuning: SocketTuning) => void): this {
+    if (this.#carrier) return (this.#carrier.#tune(change), this);
     change((this.#tuning ??= new SocketTuning(this.#inheritsNoDelay)));
     if (this.ringChannel) this.#tuning.applyTo(this.ringChannel);
     return this;
@@ -324,7 +349,7 @@ export class Socket extends ChannelStream {
   }
 
   getTypeOfService(): number {
-    return this.#tuning?.typeOfService ?? 0;
+    return (this.#carrier ?? this).#tuning?.typeOfService ?? 0;
   }
 
   ref(): this {
@@ -399,7 +424,7 @@ export class Socket extends ChannelStream {
   }
 
   override pause(): this {
-    forwardAddressesOf(Socket); // Node's wrapper for streams begins with this call.
+    watchWrappersOf(Socket); // Node's wrapper for streams begins with this call.
     if (this.#client?.reader) this.#client.reader.paused = true;
     return super.pause();
   }

@@ -8,8 +8,7 @@ import { debuglog } from 'node:util';
 import { Host, NODE_LISTENER } from '../http/host';
 import type { ListenArguments, NodeServer } from '../net/native-handle';
 import { infoOf, type Serving, serveNatively } from '../net/native-server';
-import { serveHttps } from '../http/secure-server';
-import { serveTlsNatively } from '../tls/tls-socket';
+import { serveTlsNatively, startsItsOwnTls } from '../tls/acceptor';
 
 const debug = debuglog('ferrings');
 
@@ -29,17 +28,20 @@ function whyNot(server: NodeServer, kind: Kind): string | undefined {
   // It gives that server assert.fail() as its listener, and then takes the handle away.
   if (listeners[0]?.name === 'fail') return 'node:cluster accepts on it for its workers';
   if (server.pauseOnConnect) return 'pauseOnConnect says that it passes its sockets on';
-  if (kind === 'http' && !listeners.includes(NODE_LISTENER)) {
+  const parses = server.listeners(kind === 'https' ? 'secureConnection' : 'connection');
+  if (kind.startsWith('http') && !parses.includes(NODE_LISTENER)) {
     return "the program has replaced node:http's own connection listener";
+  }
+  if ((kind === 'https' || kind === 'tls') && !startsItsOwnTls(server)) {
+    return "the program has replaced node:tls's own connection listener";
   }
   return Object.isExtensible(server) ? undefined : 'it is sealed';
 }
 
 function adopt(server: NodeServer, kind: Kind, serving: Serving): void {
-  if (kind === 'http')
+  if (kind === 'http' || kind === 'https')
     new Host(server as unknown as http.Server, undefined, { ...serving, lenient: true });
-  else if (kind === 'https') serveHttps(server as never, undefined, serving);
-  else if (kind === 'tls') serveTlsNatively(server as never, undefined, serving);
+  else if (kind === 'tls') serveTlsNatively(server, undefined, serving);
   else serveNatively(server, undefined, serving);
 }
 

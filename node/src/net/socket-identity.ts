@@ -4,7 +4,7 @@
 import net from 'node:net';
 
 import { descendsFrom } from '../base/reflection';
-import { Socket } from '../net/socket';
+import { Socket } from './socket';
 
 /** Whether Node's own code has called `callee`. */
 function isCalledByNode(callee: (...list: never[]) => unknown): boolean {
@@ -22,9 +22,27 @@ function isCalledByNode(callee: (...list: never[]) => unknown): boolean {
   }
 }
 
-function hasInstance(this: unknown, value: unknown): boolean {
+/** Classes of ours, each with the class of Node's that its instances pass for. */
+const standIns = new Map<unknown, { prototype: object }>();
+
+function hasInstance(this: { prototype: object }, value: unknown): boolean {
   if (descendsFrom(this, value)) return true;
-  return this === net.Socket && descendsFrom(Socket, value) && !isCalledByNode(hasInstance);
+  for (const [Ours, Theirs] of standIns) {
+    const fits = Theirs === this || descendsFrom(this, Theirs.prototype);
+    if (fits && descendsFrom(Ours, value)) return !isCalledByNode(hasInstance);
+  }
+  return false;
+}
+
+/** `Theirs` is net.Socket or a subclass. */
+export function passAs(Ours: unknown, Theirs: { prototype: object }): void {
+  if (standIns.size === 0) {
+    Object.defineProperty(net.Socket, Symbol.hasInstance, {
+      value: hasInstance,
+      configurable: true,
+    });
+  }
+  standIns.set(Ours, Theirs);
 }
 
 function handle(this: Socket): { fd: number } | null {
@@ -34,6 +52,6 @@ function handle(this: Socket): { fd: number } | null {
 }
 
 export function lookLikeNodeSockets(): void {
-  Object.defineProperty(net.Socket, Symbol.hasInstance, { value: hasInstance, configurable: true });
+  passAs(Socket, net.Socket);
   Object.defineProperty(Socket.prototype, '_handle', { get: handle });
 }

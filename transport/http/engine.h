@@ -16,6 +16,8 @@ struct EngineSettings {
   ParserLimits limits;
   // Requests of one connection that may wait for their responses. Later ones stay unparsed.
   uint32_t most_pipelined = 64;
+  // The same for HTTP/2, whose peer is told.
+  uint32_t most_streams = 128;
   // On one stream. Zero is no limit. A lenient engine leaves the excess to its application.
   uint32_t most_requests = 0;
   std::chrono::milliseconds headers_timeout{60'000};
@@ -51,6 +53,9 @@ class Application {
   // No request follows. If a body was arriving, the fault is that request's. Refuse it or hand the
   // connection over, once the responses before it are finished.
   virtual void on_fault(Session& session, Fault fault);
+  // The connection has begun with HTTP/2's preface. Returns the handler that gets it, with all of
+  // its input so far, or null to refuse it as any unknown method.
+  virtual Handler* on_http2_preface(Session& /*session*/) { return nullptr; }
   // After Session::share_input(): bytes as they arrived, before they are parsed.
   virtual void on_input(Session& /*session*/, std::string_view /*bytes*/) {}
   // The peer has sent its last request. It may or may not be there still. If requests were waiting
@@ -79,7 +84,9 @@ class Engine final : public Handler {
 
   // Open connections keep their parser limits, and take the rest at their next activity.
   void configure(const EngineSettings& settings);
+  [[nodiscard]] const EngineSettings& settings() const { return settings_; }
   [[nodiscard]] Router& router() { return router_; }
+  [[nodiscard]] const std::shared_ptr<const Route>* find_route(const RequestHead& head) const;
   // Makes a new session the handler of an open connection.
   Session& serve(Stream& stream);
 
@@ -91,7 +98,6 @@ class Engine final : public Handler {
  private:
   friend class Session;
 
-  [[nodiscard]] const std::shared_ptr<const Route>* find_route(const RequestHead& head) const;
   // Returns whether the stream took it.
   bool send_fixed(Stream& stream, const Route& route, bool with_body, bool closes);
 

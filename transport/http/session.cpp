@@ -71,6 +71,11 @@ void Session::parse(std::string_view& input) {
   while (may_parse()) {
     if (parser_.between_requests()) {
       if (input.empty()) return;
+      if (expects_http2_) {
+        unread_ = std::exchange(input, {});
+        if (!yield_to_http2()) fail(Fault::method);
+        return;
+      }
       // The first request's clock runs from the accept, so that silence times out too.
       if (request_count_ > 0) request_started_ = loop().now();
     }
@@ -92,7 +97,7 @@ void Session::parse(std::string_view& input) {
         // The rest of the head is still in `input`. A successor would get both.
         unread_ = std::string(parser_.refused_start()).append(input);
         input = {};
-        fail(parser_.fault());
+        if (!began_with_http2_preface() || !yield_to_http2()) fail(parser_.fault());
         break;
     }
   }
@@ -156,6 +161,18 @@ void Session::pay_route() {
   own_bytes_ += stream_.written_bytes() - before;
   ++stream_.connection().group().counters().fixed_responses;
   if (!takes_requests_) close();
+}
+
+// The parser stops at the preface's third byte, where it differs from every method.
+bool Session::began_with_http2_preface() const {
+  const std::string_view start = std::string_view(unread_).substr(0, kHttp2Preface.size());
+  return request_count_ == 0 && start.starts_with("PRI") && kHttp2Preface.starts_with(start);
+}
+
+bool Session::yield_to_http2() {
+  Handler* successor = engine_.application_.on_http2_preface(*this);
+  if (successor != nullptr) unread_ = hand_over(*successor);
+  return successor != nullptr;
 }
 
 void Session::fail(Fault fault) {

@@ -40,6 +40,8 @@ class Session final : public Handle, private Handler {
   // Sends a response without a body, and closes.
   void refuse(uint16_t status);
 
+  // Takes the first input for HTTP/2's preface, whatever it is.
+  void expect_http2() { expects_http2_ = true; }
   // Stops or restarts parsing.
   void hold(bool held);
   // Treats a request for an upgrade as an ordinary one.
@@ -94,6 +96,8 @@ class Session final : public Handle, private Handler {
   void begin_request(const RequestHead& head);
   void end_body();
   void pay_route();
+  [[nodiscard]] bool began_with_http2_preface() const;
+  [[nodiscard]] bool yield_to_http2();
   void fail(Fault fault);
   void settle();
   void settle_peer_end();
@@ -124,6 +128,7 @@ class Session final : public Handle, private Handler {
   Intake intake_ = Intake::open;
   Owed owed_ = Owed::nothing;
   Sharing sharing_ = Sharing::off;
+  bool expects_http2_ = false;
   bool takes_requests_ = true;
   bool one_more_ = false;      // The next request is the last.
   bool peer_is_done_ = false;  // It said so, in a request without a body, and has kept to that.

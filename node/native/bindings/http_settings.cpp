@@ -25,6 +25,7 @@ HttpSettings::HttpSettings(const Napi::Object& object)
                         .require_host = object.Get("requireHostHeader").ToBoolean(),
                         .lenient = object.Get("lenient").ToBoolean()},
              .most_pipelined = to_uint32(object.Get("maxPipelinedRequests")),
+             .most_streams = to_uint32(object.Get("maxConcurrentStreams")),
              .most_requests = to_uint32(object.Get("maxRequestsPerSocket")),
              .headers_timeout = duration("headersTimeout"),
              .request_timeout = duration("requestTimeout"),

@@ -9,7 +9,7 @@ namespace ferrings::addon {
 
 inline constexpr size_t kMessageWords = 8;
 
-enum class Event : uint8_t { accepted, connected, data, end, sent, room, shutdown, idle, closed, fenced, tls_server_name, tls_handshake, tls_key, tls_failed, tls_closed, http_request, http_trailers, http_body_end, http_fault, http_input, http_keep_alive_over, clients_waiting, accept_error, finished, file_contents, file_result, file_too_large };
+enum class Event : uint8_t { accepted, connected, data, end, sent, room, shutdown, idle, closed, fenced, tls_server_name, tls_handshake, tls_key, tls_failed, tls_closed, http_request, http_trailers, http_body_end, http_fault, http_input, http_keep_alive_over, http2_start, http2_request, http2_body, http2_body_end, http2_sent, http2_abort, http2_refusal, http2_fault, clients_waiting, accept_error, finished, file_contents, file_result, file_too_large };
 
 namespace event {
 // The payload is an IPv6 address, or empty.
@@ -48,6 +48,19 @@ struct HttpFault { static constexpr Event kType = Event::http_fault; uint32_t ch
 // After `share_input`: bytes as they arrived.
 struct HttpInput { static constexpr Event kType = Event::http_input; uint32_t channel = 0, buffer = 0, offset = 0, length = 0; };
 struct HttpKeepAliveOver { static constexpr Event kType = Event::http_keep_alive_over; uint32_t channel = 0; };
+// The connection has begun with the preface, and has left HTTP/1.1.
+struct Http2Start { static constexpr Event kType = Event::http2_start; uint32_t channel = 0; };
+// As `http_request`. The flags are the upper half of their word.
+struct Http2Request { static constexpr Event kType = Event::http2_request; uint32_t channel = 0, buffer = 0, offset = 0, length = 0, stream = 0, method_and_flags = 0, handler = 0; };
+struct Http2Body { static constexpr Event kType = Event::http2_body; uint32_t channel = 0, buffer = 0, offset = 0, length = 0, stream = 0; };
+// The payload is the trailers.
+struct Http2BodyEnd { static constexpr Event kType = Event::http2_body_end; uint32_t channel = 0, buffer = 0, offset = 0, length = 0, stream = 0; };
+// After `watch`.
+struct Http2Sent { static constexpr Event kType = Event::http2_sent; uint32_t channel = 0, stream = 0; };
+struct Http2Abort { static constexpr Event kType = Event::http2_abort; uint32_t channel = 0, stream = 0, cause = 0, answered = 0; };
+struct Http2Refusal { static constexpr Event kType = Event::http2_refusal; uint32_t channel = 0, status = 0; };
+// The payload is the reason.
+struct Http2Fault { static constexpr Event kType = Event::http2_fault; uint32_t channel = 0, buffer = 0, offset = 0, length = 0, code = 0; };
 // It does not come again before acceptNext().
 struct ClientsWaiting { static constexpr Event kType = Event::clients_waiting; uint32_t endpoint = 0; };
 struct AcceptError { static constexpr Event kType = Event::accept_error; uint32_t endpoint = 0, error = 0; };
@@ -59,7 +72,7 @@ struct FileResult { static constexpr Event kType = Event::file_result; uint32_t 
 struct FileTooLarge { static constexpr Event kType = Event::file_too_large; uint32_t token = 0, size_low = 0, size_high = 0; };
 }  // namespace event
 
-enum class Command : uint8_t { write, watch, pause, resume, end, close, answer_idle, release, fence, serve_http, http_step };
+enum class Command : uint8_t { write, watch, pause, resume, end, close, answer_idle, release, fence, serve_http, http_step, http2_write, http2_consume, http2_step };
 
 namespace command {
 struct Write { static constexpr Command kType = Command::write; uint32_t channel = 0, offset = 0, length = 0; };
@@ -77,6 +90,9 @@ struct Fence { static constexpr Command kType = Command::fence; uint32_t channel
 // For a connection that started paused: gives it an HTTP/1.1 session.
 struct ServeHttp { static constexpr Command kType = Command::serve_http; uint32_t channel = 0; };
 struct HttpStep { static constexpr Command kType = Command::http_step; uint32_t channel = 0, step = 0; };
+struct Http2Write { static constexpr Command kType = Command::http2_write; uint32_t channel = 0, stream = 0, part = 0, offset = 0, length = 0; };
+struct Http2Consume { static constexpr Command kType = Command::http2_consume; uint32_t channel = 0, stream = 0, bytes = 0; };
+struct Http2Step { static constexpr Command kType = Command::http2_step; uint32_t channel = 0, stream = 0, action = 0; };
 }  // namespace command
 
 // The upper half of `port_and_kind`.
@@ -90,6 +106,11 @@ enum class TlsFailure : uint8_t { protocol, timeout, too_many_renegotiations };
 enum class TlsFact : uint8_t { version, cipher, signatures, reused, session, finished, peer_finished, certificate, peer_certificates, peer_chain, wire_bytes };
 enum class HandlerKind : uint8_t { stream, echo, fixed_http, http_engine };
 enum class FileAction : uint8_t { read, write, sync, sync_data };
+// `whole_head`, `last_body` and `trailers` end the response, and send it.
+enum class Http2Part : uint8_t { interim, head, whole_head, body, last_body, trailers };
+// Calls of a session's methods. Each also sends.
+enum class Http2Step : uint8_t { send, watch, reset, decline_body, close_if_idle, close_when_idle };
+enum class Http2Abort : uint8_t { cancelled, body_too_large, bad_trailers, timeout, bad_response, wrong_length };
 
 struct RequestFlag { enum : uint16_t { kHttp11 = 1, kLast = 2, kHasBody = 4, kUpgrade = 8, kExpectsContinue = 16, kExpectsOther = 32, kLacksHost = 64, kAtLimit = 128, kPastLimit = 256 }; };
 struct TlsFlag { enum : uint8_t { kRequestsCertificate = 1, kRejectsUnauthorized = 2, kChoosesIdentity = 4, kLogsKeys = 8 }; };

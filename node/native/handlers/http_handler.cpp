@@ -3,6 +3,7 @@
 #include "ferrings/node/native/bridge/http_steps.h"
 #include "ferrings/transport/http/session.h"
 #include "ferrings/transport/http/wire.h"
+#include "ferrings/transport/tls/session.h"
 
 namespace ferrings::addon {
 namespace {
@@ -23,6 +24,10 @@ uint32_t channel_of(const http::Session& session) {
   return Bridge::channel_of(session.stream());
 }
 
+bool chose_http2(const Bridge::Channel& channel) {
+  return channel.tls && channel.tls->protocol() == "h2";
+}
+
 }  // namespace
 
 void HttpHandler::on_open(Stream& stream) {
@@ -37,6 +42,7 @@ void HttpHandler::apply(const Message& command, Bytes /*payload*/) {
   if (static_cast<Command>(command.type) != Command::serve_http) return;
   Bridge::Channel& channel = bridge_.channel(command.as<command::ServeHttp>().channel);
   channel.session = &engine_.serve(*channel.stream);
+  if (engine_.settings().most_streams > 0 && chose_http2(channel)) channel.session->expect_http2();
 }
 
 template <typename Fields>
@@ -70,6 +76,15 @@ void HttpHandler::on_fault(http::Session& session, http::Fault fault) {
                         .status = what.status,
                         .in_body = session.receives_body() ? 1U : 0U},
        std::string(what.code).append(":").append(what.reason));
+}
+
+Handler* HttpHandler::on_http2_preface(http::Session& session) {
+  Bridge::Channel& channel = bridge_.channel(channel_of(session));
+  // RFC 9113 3.3: with TLS there is no prior knowledge.
+  if (engine_.settings().most_streams == 0 || (channel.tls && !chose_http2(channel)))
+    return nullptr;
+  channel.session = nullptr;
+  return &http2_.serve(session.stream());
 }
 
 void HttpHandler::on_input(http::Session& session, std::string_view bytes) {

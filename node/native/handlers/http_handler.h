@@ -1,5 +1,6 @@
 #pragma once
 
+#include "ferrings/node/native/handlers/http2_handler.h"
 #include "ferrings/node/native/handlers/stream_handler.h"
 #include "ferrings/transport/http/engine.h"
 
@@ -25,6 +26,7 @@ class HttpHandler final : public StreamHandler, private Protocol, private http::
   using StreamHandler::on_drain;
   using StreamHandler::on_idle;
   using StreamHandler::on_shutdown;
+  using StreamHandler::queue_full;
 
  private:
   void apply(const Message& command, Bytes payload) override;
@@ -34,6 +36,7 @@ class HttpHandler final : public StreamHandler, private Protocol, private http::
   void on_body(http::Session& session, std::string_view piece) override;
   void on_body_end(http::Session& session, std::string_view trailers) override;
   void on_fault(http::Session& session, http::Fault fault) override;
+  Handler* on_http2_preface(http::Session& session) override;
   void on_input(http::Session& session, std::string_view bytes) override;
   void on_last_request(http::Session& session) override;
   void on_drain(http::Session& session) override;
@@ -47,6 +50,7 @@ class HttpHandler final : public StreamHandler, private Protocol, private http::
   void emit(const Fields& fields, std::string_view payload);
 
   http::Engine engine_;
+  Http2Handler http2_{bridge_, *this, engine_};
   bool accepts_unasked_ = false;
 };
 

@@ -21,6 +21,15 @@ import { abortError, ResponseQueue } from './response-queue';
 import { strandsFile } from './send-to-response';
 import type { HttpSocket, Reader } from './socket';
 
+/** What a server needs of a connection, of either version. */
+export interface HostedConnection {
+  /** In its host's list. */
+  place: number;
+  closeIfIdle(): void;
+  closeWhenIdle(): void;
+  destroy(): void;
+}
+
 /** What a connection needs of its server. */
 export interface ConnectionHost {
   readonly dispatcher: Dispatcher;
@@ -30,7 +39,8 @@ export interface ConnectionHost {
   readonly keepAliveMs: number;
   /** Has node:http read the socket, starting with `input`. */
   serveWithNode(socket: HttpSocket, input: Buffer): void;
-  forget(connection: HttpConnection): void;
+  serveHttp2(socket: HttpSocket, channel: Channel): HostedConnection;
+  forget(connection: HostedConnection): void;
 }
 
 type Served = HttpSocket & { engineReader: HttpConnection };
@@ -79,6 +89,7 @@ export class HttpConnection extends ResponseQueue implements Reader {
   #isHandling = false;
   #faulted = false;
   #reportedError = false;
+  #serverHasClosed = false;
 
   constructor(host: ConnectionHost, socket: HttpSocket, channel: Channel) {
     super(socket, channel);
@@ -89,10 +100,21 @@ export class HttpConnection extends ResponseQueue implements Reader {
 
   /** Makes the socket a plain one. Returns the input that has not been parsed. */
   leave(): Buffer {
+    this.#letGo();
+    return this.socket.leaveEngine();
+  }
+
+  #letGo(): void {
     for (const [event, listener] of LISTENERS) this.socket.off(event, listener);
     this.#host.forget(this);
     this.closing = true;
-    return this.socket.leaveEngine();
+  }
+
+  #yieldToHttp2(): void {
+    this.#letGo();
+    const successor = this.#host.serveHttp2(this.socket, this.channel);
+    // That step may have come too late for the engine's HTTP/1.1 session.
+    if (this.#serverHasClosed) successor.closeWhenIdle();
   }
 
   // ---- Requests ----
@@ -117,6 +139,8 @@ export class HttpConnection extends ResponseQueue implements Reader {
       this.#onFault(events[at + HttpFaultEvent.Status], inBody, loop.text(at));
     } else if (type === Event.HttpInput) {
       this.socket.shareRawInput(loop.chunk(at));
+    } else if (type === Event.Http2Start) {
+      this.#yieldToHttp2();
     } else {
       this.#onKeepAliveOver();
     }
@@ -379,6 +403,7 @@ export class HttpConnection extends ResponseQueue implements Reader {
 
   /** The server has closed. */
   closeWhenIdle(): void {
+    this.#serverHasClosed = true;
     const newest = this.responses.at(-1);
     if (newest?._header === null) newest.shouldKeepAlive = false;
     this.socket.engineStep(HttpStep.CloseWhenIdle);

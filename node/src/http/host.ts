@@ -12,8 +12,10 @@ import { keepBodiesForReaders } from '../net/request-bodies';
 import type { AcceptedOptions, Socket } from '../net/socket';
 import { type InnerProtocol, TlsAcceptor } from '../tls/acceptor';
 import { type SecureSocket, withTls } from '../tls/secure-socket';
-import { type ConnectionHost, HttpConnection } from './connection';
+import { type ConnectionHost, type HostedConnection, HttpConnection } from './connection';
 import { Dispatcher } from './dispatcher';
+import { Http2Connection } from './http2/connection';
+import { offerHttp2ByAlpn } from './http2/offer';
 import { type EngineLimitOptions, type Limits, watchLimits } from './limits';
 import { Messages } from './messages';
 import type { NodeHttpServer } from './node-internals';
@@ -58,7 +60,7 @@ export class Host implements ConnectionHost, Protocol, InnerProtocol {
   readonly #routes = new RouteTable();
   readonly #limits: Limits;
   /** Not a Set, whose discarded tables keep short connections alive until a full collection. */
-  readonly #connections: HttpConnection[] = [];
+  readonly #connections: HostedConnection[] = [];
   /** Those that node:http reads. Undefined until there has been one. */
   #nodeSockets: WeakSet<object> | undefined;
   #endpoint: Endpoint | undefined;
@@ -77,6 +79,7 @@ export class Host implements ConnectionHost, Protocol, InnerProtocol {
     this.#limits = watchLimits(server, own, lenient, () => this.#configure([]));
     this.#configure([]);
     const protocol = this.#secure ? new TlsAcceptor(server, this) : this;
+    if (this.#secure && this.#limits.maxConcurrentStreams > 0) offerHttp2ByAlpn(server);
     serveNatively(server, options, { ...serving, protocol, counts: this.dispatcher.counts });
     this.#replaceListener(this.#secure ? 'secureConnection' : 'connection');
     this.#extend('closeIdleConnections', (connection) => connection.closeIfIdle());
@@ -93,7 +96,7 @@ export class Host implements ConnectionHost, Protocol, InnerProtocol {
   }
 
   /** Node's method reaches only the connections that its own parser reads. */
-  #extend(method: keyof http.Server, each: (connection: HttpConnection) => void): void {
+  #extend(method: keyof http.Server, each: (connection: HostedConnection) => void): void {
     const server = this.#server;
     const earlier = Object.getOwnPropertyDescriptor(server, method)?.value as unknown;
     const value = (): void => {
@@ -200,6 +203,12 @@ export class Host implements ConnectionHost, Protocol, InnerProtocol {
     if (input.length > 0) socket.listeners('data').at(-1)?.call(socket, input);
   }
 
+  serveHttp2(socket: HttpSocket, channel: Channel): HostedConnection {
+    const connection = new Http2Connection(this, socket, channel);
+    connection.place = this.#connections.push(connection) - 1;
+    return connection;
+  }
+
   #giveToNode(socket: net.Socket): void {
     if (this.#nodeSockets === undefined) {
       const sockets = (this.#nodeSockets = new WeakSet());
@@ -211,10 +220,10 @@ export class Host implements ConnectionHost, Protocol, InnerProtocol {
     NODE_LISTENER.call(this.#server, socket);
   }
 
-  forget(connection: HttpConnection): void {
+  forget(connection: HostedConnection): void {
     const connections = this.#connections;
     if (connections[connection.place] !== connection) return;
-    const last = connections.pop() as HttpConnection;
+    const last = connections.pop() as HostedConnection;
     if (last !== connection) connections[(last.place = connection.place)] = last;
   }
 }

@@ -54,7 +54,17 @@ export function detachSocket(response: Response, socket: HttpSocket): void {
   socket.engineResponse = response.socket = null;
 }
 
-function mayEndInOneWrite(response: Response, socket: HttpSocket): boolean {
+/** What takes a short response in one go. */
+export interface WholeResponseSink {
+  takesWholeResponse(): boolean;
+  writeWholeResponse(head: string, body: string | Uint8Array): void;
+}
+
+/** The methods through which a response's bytes would reach that sink. */
+type WritePath = Pick<Response, '_send' | '_writeRaw'>;
+const NODE_PATH: WritePath = { _send: SEND, _writeRaw: WRITE_RAW };
+
+function mayEndInOneWrite(response: Response, socket: WholeResponseSink): boolean {
   return (
     !(response.finished || response.destroyed || response._headerSent) &&
     !(response.chunkedEncoding || response.strictContentLength) &&
@@ -65,11 +75,18 @@ function mayEndInOneWrite(response: Response, socket: HttpSocket): boolean {
 }
 
 /** Does what end(body) does, short of _finish(), for a short response that has sent nothing yet. */
-export function endInOneWrite(response: Response, socket: HttpSocket, given: unknown): boolean {
+export function endInOneWrite(
+  response: Response,
+  socket: WholeResponseSink,
+  given: unknown,
+  path = NODE_PATH,
+): boolean {
   const body = given ?? '';
   if (typeof body !== 'string' && !(body instanceof Uint8Array)) return false;
   const plain =
-    inherited(response).end === END && response._send === SEND && response._writeRaw === WRITE_RAW;
+    inherited(response).end === END &&
+    response._send === path._send &&
+    response._writeRaw === path._writeRaw;
   if (!plain || body.length > LONGEST_BODY || !mayEndInOneWrite(response, socket)) return false;
   if (!response._header) {
     response._contentLength = typeof body === 'string' ? Buffer.byteLength(body) : body.length;
@@ -142,7 +159,11 @@ export function completeRequest(request: Request): void {
 }
 
 /** Its response has finished: a body that nobody has begun to read is dropped. */
-export function releaseRequest(request: Request, response: Response, socket: HttpSocket): void {
+export function releaseRequest(
+  request: Request,
+  response: Response,
+  socket: Pick<HttpSocket, 'server'>,
+): void {
   if (finishes.hasSubscribers)
     finishes.publish({ request, response, socket, server: socket.server });
   if (DETACH_SIGNAL) (request as unknown as WithSymbols<() => void>)[DETACH_SIGNAL]();

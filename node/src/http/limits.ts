@@ -11,11 +11,22 @@ export interface EngineLimitOptions {
   maxPipelinedRequests?: number;
 }
 
-export type Limits = Omit<NativeHttpSettings, 'routes' | 'acceptsUnasked'>;
+export interface Http2Options {
+  /** Also serves HTTP/2: by ALPN with TLS, and by prior knowledge without. */
+  http2?: boolean;
+  /** Open requests of one HTTP/2 connection. */
+  maxConcurrentStreams?: number;
+}
+
+export type Limits = Omit<NativeHttpSettings, 'routes' | 'acceptsUnasked'> & {
+  /** Zero without HTTP/2. */
+  maxConcurrentStreams: number;
+};
 
 const U32 = 0xffff_ffff;
 const LARGEST_HEAD = 16 * 1024 * 1024;
 const MOST_PIPELINED = 1024;
+const MOST_STREAMS = 10_000;
 
 /** The properties of http.Server that a program may assign at any time, and what null stands for. */
 const LIVE_DEFAULTS = {
@@ -43,7 +54,7 @@ function liveLimit(name: LiveName, given: unknown, lenient: boolean): number {
 /** Returns a server's limits, and keeps them up to date with what the program assigns. */
 export function watchLimits(
   server: NodeHttpServer,
-  options: EngineLimitOptions,
+  options: EngineLimitOptions & Http2Options,
   lenient: boolean,
   onChange: () => void,
 ): Limits {
@@ -59,6 +70,15 @@ export function watchLimits(
       : integerOption('maxHeaderSize', headBytes, 1, LARGEST_HEAD),
     maxBodySize: integerOption('maxBodySize', options.maxBodySize ?? most, 0, most),
     maxPipelinedRequests: integerOption('maxPipelinedRequests', pipelined, 1, MOST_PIPELINED),
+    maxConcurrentStreams:
+      options.http2 && !lenient
+        ? integerOption(
+            'maxConcurrentStreams',
+            options.maxConcurrentStreams ?? 128,
+            1,
+            MOST_STREAMS,
+          )
+        : 0,
     requireHostHeader: server.requireHostHeader ?? true,
   };
   for (const name of Object.keys(LIVE_DEFAULTS) as LiveName[]) {

@@ -37,6 +37,8 @@ export interface Response extends Omit<http.ServerResponse<Request>, 'socket' | 
   _removedConnection: boolean;
   _removedContLen: boolean;
   _removedTE: boolean;
+  _sent100: boolean;
+  _trailer: string;
   _events: { finish?: unknown };
   _send: unknown;
   _writeRaw: unknown;

@@ -27,12 +27,18 @@ function callEach(callbacks: Callback[], error: Error | null): void {
   }
 }
 
+/** A channel, or one HTTP/2 stream of it. */
+export type Confirming = Pick<
+  Channel,
+  'isClosed' | 'loop' | 'send' | 'unconfirmedBytes' | 'watch' | 'written'
+>;
+
 /** Confirms, in order, the writes that went to a channel past its stream. */
 export class Receipts {
   #oldest: Receipt | undefined;
   #newest: Receipt | undefined;
 
-  constructor(private readonly channel: Channel) {}
+  constructor(private readonly channel: Confirming) {}
 
   get areAwaited(): boolean {
     return this.#oldest !== undefined;

@@ -1,8 +1,7 @@
-import { AsyncResource } from 'node:async_hooks';
-
-import { reportUncaught, withCode } from '../base/errors';
+import { withCode } from '../base/errors';
 import type { Channel } from '../loop/channel';
 import { HttpStep } from '../loop/protocol';
+import { concludeLater } from './conclusions';
 import { getHeader, setHeader, storeHeader } from './heads';
 import {
   assignSocket,
@@ -57,34 +56,6 @@ function addShortCuts(response: Response): void {
 
 function onFinish(this: Queued): void {
   this[QUEUE].finish(this, false);
-}
-
-const conclude = (response: Queued): void => response[QUEUE].conclude(response);
-
-/** A response that has ended at once with nothing listening, and the context in which it did. */
-class Unheard extends AsyncResource {
-  static #all: Unheard[] = [];
-
-  constructor(readonly response: Queued) {
-    super('FERRINGS_WRITE');
-    // Two ticks, so that it comes after those that the handlers ask for, in which they may listen.
-    if (Unheard.#all.push(this) === 1)
-      process.nextTick(() => process.nextTick(Unheard.#concludeAll));
-  }
-
-  static #concludeAll(this: void): void {
-    const all = Unheard.#all;
-    Unheard.#all = [];
-    for (const each of all) {
-      const { response } = each;
-      try {
-        if (!response[QUEUE].finishIfUnobserved(response))
-          each.runInAsyncScope(conclude, undefined, response);
-      } catch (error) {
-        reportUncaught(error);
-      }
-    }
-  }
 }
 
 /** A connection's responses, until they have finished. It gives each the socket in turn. */
@@ -145,8 +116,7 @@ export abstract class ResponseQueue {
     if (!this.#hasTheSocket(response) || !endInOneWrite(response, this.socket, body)) return false;
     this.#submit(response);
     this.channel.loop.push();
-    if (isObserved(response)) process.nextTick(conclude, response);
-    else new Unheard(response);
+    concludeLater(this, response);
     response._finish();
     this.#advance();
     return true;

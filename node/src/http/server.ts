@@ -6,7 +6,8 @@ import { invalidOption } from '../loop/options';
 import type { HttpServerInfo } from '../loop/server-info';
 import type { RingServer, RingServerOptions } from '../net/native-server';
 import { Host, type HostOptions } from './host';
-import type { EngineLimitOptions } from './limits';
+import { checkHttp2Option } from './http2/offer';
+import type { EngineLimitOptions, Http2Options } from './limits';
 import type { RouteHandler, RouteResponse } from './routes';
 import { type FileResponse, sendFile } from './send-to-response';
 
@@ -26,7 +27,8 @@ export interface HttpEngineOptions
     Omit<http.ServerOptions, 'insecureHTTPParser'>,
     tls.TlsOptions,
     RingServerOptions,
-    EngineLimitOptions {}
+    EngineLimitOptions,
+    Http2Options {}
 
 export type HttpEngineServer = http.Server & EngineServer<FileResponse>;
 
@@ -104,6 +106,7 @@ export function createHttpServer(
     const message = `createHttpServer() has no option ${name}. createServer() of 'ferrings/http' has.`;
     throw invalidOption(message, TypeError);
   }
+  checkHttp2Option(given?.http2);
   options.IncomingMessage ??= REQUEST_CLASS;
   options.ServerResponse ??= ServerResponse as typeof http.ServerResponse;
   const server = nodeServerFor(options, listener);

@@ -15,6 +15,10 @@ type Chunk = string | Uint8Array;
 export interface Reader {
   /** The newest request, until it has been read. */
   incoming: Request | null;
+  /** Whether the socket hears of all activity, so that the engine need not be asked. */
+  readonly reportsActivity?: boolean;
+  /** Whether responses are under way that do not have this socket. */
+  readonly hasOpenStreams?: boolean;
   onProtocolEvent(type: Event, at: number): void;
   onBody(chunk: Buffer): void;
   onPeerEnd(): void;
@@ -96,6 +100,7 @@ export class HttpSocket extends Socket {
 
   /** Shutdown helpers destroy a socket that has none. So it has one for as long as it owes bytes. */
   get _httpMessage(): Response | null {
+    if (this.#reader?.hasOpenStreams) return endedResponse();
     if (this.engineResponse !== null || !this.finishedEarly) return this.engineResponse;
     this.finishedEarly = this.#reader !== undefined && !this.destroyed && !this.#channel.send();
     return this.finishedEarly ? endedResponse() : null;
@@ -213,7 +218,7 @@ export class HttpSocket extends Socket {
 
   /** @internal Of a head that trickles in, or of a fixed route, only the engine knows. */
   protected override silentMs(): number {
-    return this.#reader ? this.#traffic().silentMs : Infinity;
+    return this.#reader && !this.#reader.reportsActivity ? this.#traffic().silentMs : Infinity;
   }
 
   // ---- Writing ----

@@ -24,6 +24,14 @@ export const enum Event {
   HttpFault,
   HttpInput,
   HttpKeepAliveOver,
+  Http2Start,
+  Http2Request,
+  Http2Body,
+  Http2BodyEnd,
+  Http2Sent,
+  Http2Abort,
+  Http2Refusal,
+  Http2Fault,
   ClientsWaiting,
   AcceptError,
   Finished,
@@ -32,7 +40,7 @@ export const enum Event {
   FileTooLarge,
 }
 
-export const hasChannel = (type: Event): boolean => type <= Event.HttpKeepAliveOver;
+export const hasChannel = (type: Event): boolean => type <= Event.Http2Fault;
 
 // Where each event has its fields, in words from its start.
 
@@ -191,6 +199,66 @@ export const enum HttpKeepAliveOverEvent {
   Channel = 1,
 }
 
+/** The connection has begun with the preface, and has left HTTP/1.1. */
+export const enum Http2StartEvent {
+  Channel = 1,
+}
+
+/** As `http_request`. The flags are the upper half of their word. */
+export const enum Http2RequestEvent {
+  Channel = 1,
+  Buffer = 2,
+  Offset = 3,
+  Length = 4,
+  Stream = 5,
+  MethodAndFlags = 6,
+  Handler = 7,
+}
+
+export const enum Http2BodyEvent {
+  Channel = 1,
+  Buffer = 2,
+  Offset = 3,
+  Length = 4,
+  Stream = 5,
+}
+
+/** The payload is the trailers. */
+export const enum Http2BodyEndEvent {
+  Channel = 1,
+  Buffer = 2,
+  Offset = 3,
+  Length = 4,
+  Stream = 5,
+}
+
+/** After `watch`. */
+export const enum Http2SentEvent {
+  Channel = 1,
+  Stream = 2,
+}
+
+export const enum Http2AbortEvent {
+  Channel = 1,
+  Stream = 2,
+  Cause = 3,
+  Answered = 4,
+}
+
+export const enum Http2RefusalEvent {
+  Channel = 1,
+  Status = 2,
+}
+
+/** The payload is the reason. */
+export const enum Http2FaultEvent {
+  Channel = 1,
+  Buffer = 2,
+  Offset = 3,
+  Length = 4,
+  Code = 5,
+}
+
 /** It does not come again before acceptNext(). */
 export const enum ClientsWaitingEvent {
   Endpoint = 1,
@@ -303,6 +371,32 @@ export abstract class CommandWriter {
     this.words[at + 1] = channel;
     this.words[at + 2] = step;
   }
+
+  http2Write(channel: number, stream: number, part: number, offset: number, length: number): void {
+    const at = this.reserveCommand();
+    this.words[at] = 11;
+    this.words[at + 1] = channel;
+    this.words[at + 2] = stream;
+    this.words[at + 3] = part;
+    this.words[at + 4] = offset;
+    this.words[at + 5] = length;
+  }
+
+  http2Consume(channel: number, stream: number, bytes: number): void {
+    const at = this.reserveCommand();
+    this.words[at] = 12;
+    this.words[at + 1] = channel;
+    this.words[at + 2] = stream;
+    this.words[at + 3] = bytes;
+  }
+
+  http2Step(channel: number, stream: number, action: number): void {
+    const at = this.reserveCommand();
+    this.words[at] = 13;
+    this.words[at + 1] = channel;
+    this.words[at + 2] = stream;
+    this.words[at + 3] = action;
+  }
 }
 
 /** The upper half of `port_and_kind`. */
@@ -374,6 +468,35 @@ export const enum FileAction {
   Write = 1,
   Sync = 2,
   SyncData = 3,
+}
+
+/** `whole_head`, `last_body` and `trailers` end the response, and send it. */
+export const enum Http2Part {
+  Interim = 0,
+  Head = 1,
+  WholeHead = 2,
+  Body = 3,
+  LastBody = 4,
+  Trailers = 5,
+}
+
+/** Calls of a session's methods. Each also sends. */
+export const enum Http2Step {
+  Send = 0,
+  Watch = 1,
+  Reset = 2,
+  DeclineBody = 3,
+  CloseIfIdle = 4,
+  CloseWhenIdle = 5,
+}
+
+export const enum Http2Abort {
+  Cancelled = 0,
+  BodyTooLarge = 1,
+  BadTrailers = 2,
+  Timeout = 3,
+  BadResponse = 4,
+  WrongLength = 5,
 }
 
 export const enum RequestFlag {

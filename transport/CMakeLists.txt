@@ -87,6 +87,11 @@ ferrings_test(transport_test
   ALSO_ON_EPOLL ThreadedServer.Frees*:ThreadedServer.Sleeps*
   LINK ferrings::transport)
 
+ferrings_test(tls_test
+  SOURCES tls/test/tls_test.cpp
+  ALSO_ON_EPOLL Tls.*
+  LINK ferrings::transport ferrings::tls)
+
 ferrings_test(files_test
   SOURCES files/test/files_test.cpp
   ALSO_ON_EPOLL Files.*
@@ -96,7 +101,6 @@ ferrings_test(http_test
   SOURCES
     http/test/engine_test.cpp
     http/test/fixed_server_test.cpp
-    http/test/layer_test.cpp
     http/test/parser_test.cpp
   ALSO_ON_EPOLL -HttpParser*
   LINK ferrings::transport)

@@ -10,3 +10,14 @@ if(NOT TARGET ferrings::liburing)
     IMPORTED_LOCATION "${FERRINGS_URING_LIBRARY}"
     INTERFACE_INCLUDE_DIRECTORIES "${FERRINGS_URING_INCLUDE_DIR}")
 endif()
+
+# A program that uses transport/tls or transport/http2 links these beside ferrings::transport. The
+# addon does not, since it gets both libraries from Node.
+foreach(pair IN ITEMS "tls;libssl libcrypto" "http2;libnghttp2")
+  list(POP_FRONT pair part modules)
+  separate_arguments(modules)
+  pkg_check_modules(ferrings_${part} QUIET IMPORTED_TARGET ${modules})
+  if(ferrings_${part}_FOUND AND NOT TARGET ferrings::${part})
+    add_library(ferrings::${part} ALIAS PkgConfig::ferrings_${part})
+  endif()
+endforeach()

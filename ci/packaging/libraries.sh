@@ -7,7 +7,8 @@
 # In the order that they are built. Each has a function build_NAME, which runs in its sources.
 source_packages=(zlib liburing fmtlib libnl3 elfutils libbpf libsodium
   bzip2 xz-utils libzstd libarchive expat)
-header_packages=(libcli11-dev libuv1-dev nlohmann-json3-dev)
+# Of OpenSSL, nghttp2 and libuv, the addon calls the running Node's.
+header_packages=(libcli11-dev libnghttp2-dev libssl-dev libuv1-dev nlohmann-json3-dev)
 
 run_configure() {
   ./configure --host="$triple" --prefix="$libraries" --disable-dependency-tracking "$@"
@@ -97,7 +98,9 @@ build_expat() {
 }
 
 copy_headers() {
-  cp -rLp "${kernel_headers[@]}" /usr/include/{CLI,nlohmann,uv,uv.h} "$libraries/include"
+  cp -rLp "${kernel_headers[@]}" /usr/include/{CLI,nghttp2,nlohmann,openssl,uv,uv.h} "$libraries/include"
+  # This machine's, and the same on every 64-bit Linux.
+  cp -p "/usr/include/$(c++ -print-multiarch)"/openssl/*.h "$libraries/include/openssl"
   mkdir -p "$libraries/share/cmake"
   cp -rp /usr/share/cmake/nlohmann_json "$libraries/share/cmake"
   local package

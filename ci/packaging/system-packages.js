@@ -48,6 +48,8 @@ const NEEDS = [
   [...header('expat.h'), 'libexpat1-dev', 'expat-dev', 'expat-devel'],
   [...header('fmt/core.h'), 'libfmt-dev', 'fmt-dev', 'fmt-devel'],
   [...header('libnl3/netlink/netlink.h'), 'libnl-3-dev', 'libnl3-dev', 'libnl3-devel'],
+  [...header('nghttp2/nghttp2.h'), 'libnghttp2-dev', 'nghttp2-dev', 'libnghttp2-devel'],
+  [...header('openssl/ssl.h'), 'libssl-dev', 'openssl-dev', 'openssl-devel'],
   [...header('sodium.h'), 'libsodium-dev', 'libsodium-dev', 'libsodium-devel'],
   [...header('liburing.h'), 'liburing-dev', 'liburing-dev', 'liburing-devel'],
   [...header('uv.h'), 'libuv1-dev', 'libuv-dev', 'libuv-devel'],

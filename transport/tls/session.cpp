@@ -205,6 +205,8 @@ bool Session::renegotiate(bool requests_certificate, bool rejects_unauthorized) 
   policy_.requests_certificate = requests_certificate;
   policy_.rejects_unauthorized = rejects_unauthorized;
   apply_verification();
+  // A resumed session would bring no certificate.
+  if (requests_certificate) SSL_set_options(ssl_, SSL_OP_NO_SESSION_RESUMPTION_ON_RENEGOTIATION);
   expects_handshake_ = true;
   Bytes nothing;
   return shake_hands(nothing) != Progress::failed;

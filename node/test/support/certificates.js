@@ -36,4 +36,60 @@ function makeCertificates() {
   }
 }
 
-module.exports = { makeCertificates };
+const AUTHORITY_SETTINGS = `
+[ca]
+default_ca = any
+[any]
+database = index
+new_certs_dir = .
+rand_serial = yes
+default_md = sha256
+default_days = 2
+default_crl_days = 2
+policy = names
+copy_extensions = copy
+[names]
+commonName = supplied
+`;
+
+/**
+ * Clients of an authority below the root `ca`, each `{ key, cert }`, and the `crls` of both. Only
+ * `trusted` deserves trust.
+ */
+function makeClientCertificates() {
+  const folder = fs.mkdtempSync(path.join(os.tmpdir(), 'ferrings-tls-'));
+  const openssl = (words) =>
+    execFileSync('openssl', words.split(' '), { cwd: folder, stdio: 'pipe' }).toString();
+  const read = (file) => fs.readFileSync(path.join(folder, file), 'utf8');
+  const request = (name) =>
+    `req -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=${name} -keyout ${name}.key`;
+  const as = (issuer) =>
+    `ca -config settings -batch -notext -cert ${issuer}.crt -keyfile ${issuer}.key`;
+  const issue = (name, issuer, extension, dates = '') => {
+    openssl(`${request(name)} -addext ${extension} -out request`);
+    openssl(`${as(issuer)} -in request -out ${name}.crt${dates}`);
+    return { key: read(`${name}.key`), cert: read(`${name}.crt`) + read(`${issuer}.crt`) };
+  };
+  try {
+    fs.writeFileSync(path.join(folder, 'settings'), AUTHORITY_SETTINGS);
+    fs.writeFileSync(path.join(folder, 'index'), '');
+    openssl(`${request('root')} -x509 -days 2 -out root.crt`);
+    issue('middle', 'root', 'basicConstraints=critical,CA:true');
+    const forClients = 'extendedKeyUsage=clientAuth';
+    const past = ' -startdate 20200101000000Z -enddate 20200102000000Z';
+    const all = {
+      trusted: issue('trusted', 'middle', forClients),
+      revoked: issue('revoked', 'middle', forClients),
+      expired: issue('expired', 'middle', forClients, past),
+      forServers: issue('for-servers', 'middle', 'extendedKeyUsage=serverAuth'),
+      chainless: { key: read('trusted.key'), cert: read('trusted.crt') },
+    };
+    openssl(`${as('middle')} -revoke revoked.crt`);
+    const crls = ['root', 'middle'].map((issuer) => openssl(`${as(issuer)} -gencrl`));
+    return { ...all, ca: read('root.crt'), crls };
+  } finally {
+    fs.rmSync(folder, { recursive: true });
+  }
+}
+
+module.exports = { makeCertificates, makeClientCertificates };

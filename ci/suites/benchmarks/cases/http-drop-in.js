@@ -9,7 +9,7 @@ function against(name, application, { kind = 'register', options = {}, load = wr
     ours: { server: ['http.js', kind, application, JSON.stringify(options)] },
     theirs: {
       server: ['http.js', 'node', application],
-      label: application === 'tls' ? 'node:https' : 'node:http',
+      label: 'node:http',
     },
     load,
     targets,
@@ -52,5 +52,4 @@ module.exports = [
   ...[0.1, 1, 5].map(work),
   againstBusboy('http/multipart', 'node', 'busboy on node:http', atLeast(1.5)),
   againstBusboy('http/multipart-alone', 'register', 'busboy on the engine'),
-  against('http/tls', 'tls', { load: wrk({ scheme: 'https' }) }),
 ];

@@ -1,25 +1,8 @@
 'use strict';
 
-const { execFileSync } = require('node:child_process');
-const fs = require('node:fs');
-const path = require('node:path');
-
 const { compare } = require('../lib/compare');
 const { wrk, wrkWithScript } = require('../lib/load');
-
-const PEERS = path.join(__dirname, '..', 'peers');
-const BUN_ARCH = { x64: 'x64', arm64: 'aarch64' }[process.arch];
-
-/** They are large, so only the cases that use them install them. Their versions are exact. */
-function installPeers() {
-  const changed = (file) => fs.statSync(path.join(PEERS, file), { throwIfNoEntry: false })?.mtimeMs;
-  if (changed('node_modules/.package-lock.json') >= changed('package.json')) return;
-  const flags = ['--ignore-scripts', '--no-audit', '--no-fund', '--loglevel=error'];
-  execFileSync('npm', ['install', ...flags], {
-    cwd: PEERS,
-    stdio: ['ignore', 'ignore', 'inherit'],
-  });
-}
+const peers = require('../lib/peers');
 
 const KEEP_ALIVE = wrk();
 const CLOSE = wrk({ close: true });
@@ -36,31 +19,19 @@ const node = (application) => ({
 });
 const onRing = { server: ['http-engine.js', 'engine', 'plain'], label: 'itself on io_uring' };
 const moro = (application) => ({
-  server: [path.join(PEERS, 'moro.js'), application],
+  ...peers.moro('moro.js', application),
   label: `@morojs/engine ${application}`,
-  needsInstall: true,
 });
-const bun = (application) => ({
-  server: [path.join(PEERS, 'bun.js'), application],
-  runtime: [path.join(PEERS, `node_modules/@oven/bun-linux-${BUN_ARCH}/bin/bun`)],
-  label: 'Bun',
-  needsInstall: true,
-});
+const bun = (application) => peers.bun('bun.js', application);
 
-function against(name, application, load, theirs, least, options = {}) {
-  const comparison = compare({
+const against = (name, application, load, theirs, least, options = {}) =>
+  compare({
     name: `engine/${name}`,
     ours: { server: ['http-engine.js', 'engine', application, JSON.stringify(options)] },
     theirs,
     load,
     targets: least ? { perCpu: { least } } : {},
   });
-  const run = (settings) => {
-    if (theirs.needsInstall) installPeers();
-    return comparison.run(settings);
-  };
-  return { ...comparison, run };
-}
 
 module.exports = [
   against('keep-alive/node', 'plain', KEEP_ALIVE, node('plain'), 3),

@@ -47,4 +47,23 @@ const bulkEcho = client('bulk-client.js');
 /** One connection that posts large forms. `count` is in MiB. */
 const upload = client('upload-client.js');
 
-module.exports = { bulkEcho, upload, wrk, wrkWithScript };
+/** Ten connections that each have 64 KiB under way. */
+const tlsEcho = client('tls-echo-client.js');
+
+/** One request for each full handshake. wrk would resume its sessions. */
+async function fullHandshakes(port, seconds) {
+  const began = performance.now();
+  const words = ['s_time', '-connect', `127.0.0.1:${port}`, '-new', '-www', '/', '-time', seconds];
+  const outputs = await Promise.all(
+    Array.from({ length: 8 }, () => onLoadCore('openssl', ...words)),
+  );
+  const counts = outputs.map((output) => {
+    const found = /(\d+) connections in \d+ real seconds, [1-9]\d+ bytes read/.exec(output);
+    if (!found) throw new Error(`openssl s_time got no answers:\n${output}`);
+    return Number(found[1]);
+  });
+  const count = counts.reduce((sum, each) => sum + each);
+  return { count, seconds: (performance.now() - began) / 1000 };
+}
+
+module.exports = { bulkEcho, fullHandshakes, tlsEcho, upload, wrk, wrkWithScript };

@@ -6,6 +6,9 @@ const { spawn } = require('node:child_process');
 const { once } = require('node:events');
 const fs = require('node:fs');
 const path = require('node:path');
+const { setTimeout: sleep } = require('node:timers/promises');
+
+const { identity } = require('./identity');
 
 const SERVER_CORE = '0';
 const LOAD_CORE = '1';
@@ -13,7 +16,9 @@ const NODE = [process.execPath, '--expose-gc'];
 
 class Subject {
   /** `server` is [file in servers/, ...its arguments]. The file calls announce(). */
-  static async start([file, ...list], { runtime = NODE, cores = SERVER_CORE }) {
+  static async start([file, ...list], { runtime = NODE, cores = SERVER_CORE, install, isLate }) {
+    install?.();
+    identity();
     const script = path.resolve(__dirname, '..', 'servers', file);
     const child = spawn('taskset', ['-c', cores, ...runtime, script, ...list], {
       stdio: ['ignore', 'inherit', 'inherit', 'ipc'],
@@ -21,6 +26,7 @@ class Subject {
     });
     const subject = new Subject(child);
     subject.port = await subject.#reply();
+    if (isLate) await sleep(500); // It announces its port before it listens.
     return subject;
   }
 

@@ -1,9 +1,10 @@
 'use strict';
 
-// bun.js APPLICATION: Bun's own server, run by Bun.
+// bun.js APPLICATION [tls]: Bun's own server, run by Bun.
 
 /* global Bun */
 
+const { identity } = require('../lib/identity');
 const { announce } = require('../lib/subject');
 
 const APPLICATIONS = {
@@ -13,4 +14,5 @@ const APPLICATIONS = {
 };
 
 const fetch = APPLICATIONS[process.argv[2]];
-announce(Bun.serve({ hostname: '127.0.0.1', port: 0, development: false, fetch }).port);
+const tls = process.argv[3] && identity();
+announce(Bun.serve({ hostname: '127.0.0.1', port: 0, development: false, tls, fetch }).port);

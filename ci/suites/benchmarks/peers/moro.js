@@ -1,9 +1,10 @@
 'use strict';
 
-// moro.js APPLICATION: @morojs/engine on its default epoll transport, which is its fastest here.
+// moro.js APPLICATION [tls]: @morojs/engine on its default epoll transport, which is its fastest here.
 
 const engine = require('@morojs/engine');
 
+const { identity } = require('../lib/identity');
 const { announce } = require('../lib/subject');
 
 const TEXT = ['Content-Type', 'text/plain'];
@@ -11,18 +12,21 @@ const GREETING = 'hello world';
 const GET = 0;
 
 function serveInBatches(headers, bodyFor) {
-  const server = engine.serve({
-    onRequest() {},
-    onAborted() {},
-    onRequestBatch(count) {
-      for (let slot = 0; slot < count; slot = control[0]) {
-        const request = descriptors[slot * 3];
-        engine.respondPrepared(request, template, bodyFor(request));
-        if (control[0] === slot) return slot + 1;
-      }
-      return count;
+  const server = engine.serve(
+    {
+      onRequest() {},
+      onAborted() {},
+      onRequestBatch(count) {
+        for (let slot = 0; slot < count; slot = control[0]) {
+          const request = descriptors[slot * 3];
+          engine.respondPrepared(request, template, bodyFor(request));
+          if (control[0] === slot) return slot + 1;
+        }
+        return count;
+      },
     },
-  });
+    process.argv[3] ? { ssl: identity() } : {},
+  );
   const { descriptors, control } = engine.getBatchBuffers(server);
   const template = engine.prepareResponse(server, 200, headers);
   return server;

@@ -3,6 +3,7 @@
 // http.js KIND APPLICATION [OPTIONS]: an application on Node's modules or on ours. With the kind
 // `register`, the program is the very one that runs on Node.
 
+const { identity } = require('../lib/identity');
 const { announce } = require('../lib/subject');
 
 const [kind, application, json = '{}'] = process.argv.slice(2);
@@ -72,9 +73,10 @@ function createServer() {
   if (application === 'fastify') return fastify();
   const secure = application === 'tls';
   const name = `${kind === 'ferrings' ? 'ferrings/' : 'node:'}${secure ? 'https' : 'http'}`;
-  const identity =
-    secure && require('../../../../node/test/support/certificates').makeCertificates().server;
-  return require(name).createServer({ ...options, ...identity }, handlers[application]());
+  return require(name).createServer(
+    { ...options, ...(secure && identity()) },
+    handlers[application](),
+  );
 }
 
 async function main() {
@@ -84,7 +86,9 @@ async function main() {
   }
   const server = await createServer();
   server.listen(0, '127.0.0.1', 1024, () => {
-    if (kind !== 'node' && server.info().backend !== 'io_uring') throw new Error('not on io_uring');
+    const backend = options.backend ?? 'io_uring';
+    if (kind !== 'node' && server.info().backend !== backend) throw new Error(`not on ${backend}`);
+    if (server.info?.().tls === 'node') throw new Error('not on the native TLS');
     announce(server.address().port);
   });
 }

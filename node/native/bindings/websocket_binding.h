@@ -4,6 +4,7 @@
 
 namespace ferrings::addon {
 
-inline void export_websocket(Napi::Object /*exports*/) {}
+// Adds the WebSocketBinding of node/src/websocket/binding.ts, which describes it.
+void export_websocket(Napi::Object exports);
 
 }  // namespace ferrings::addon

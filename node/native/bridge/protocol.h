@@ -9,7 +9,7 @@ namespace ferrings::addon {
 
 inline constexpr size_t kMessageWords = 8;
 
-enum class Event : uint8_t { accepted, connected, data, end, sent, room, shutdown, idle, closed, fenced, tls_server_name, tls_handshake, tls_key, tls_failed, tls_closed, http_request, http_trailers, http_body_end, http_fault, http_input, http_keep_alive_over, http2_start, http2_request, http2_body, http2_body_end, http2_sent, http2_abort, http2_refusal, http2_fault, clients_waiting, accept_error, finished, file_contents, file_result, file_too_large };
+enum class Event : uint8_t { accepted, connected, data, end, sent, room, shutdown, idle, closed, fenced, tls_server_name, tls_handshake, tls_key, tls_failed, tls_closed, http_request, http_trailers, http_body_end, http_fault, http_input, http_keep_alive_over, http2_start, http2_request, http2_body, http2_body_end, http2_sent, http2_abort, http2_refusal, http2_fault, web_socket_input, web_socket_taken, web_socket_sent, clients_waiting, accept_error, finished, file_contents, file_result, file_too_large };
 
 namespace event {
 // The payload is an IPv6 address, or empty.
@@ -61,6 +61,12 @@ struct Http2Abort { static constexpr Event kType = Event::http2_abort; uint32_t 
 struct Http2Refusal { static constexpr Event kType = Event::http2_refusal; uint32_t channel = 0, status = 0; };
 // The payload is the reason.
 struct Http2Fault { static constexpr Event kType = Event::http2_fault; uint32_t channel = 0, buffer = 0, offset = 0, length = 0, code = 0; };
+// A whole message, a control frame or a fault.
+struct WebSocketInput { static constexpr Event kType = Event::web_socket_input; uint32_t channel = 0, buffer = 0, offset = 0, length = 0, kind = 0, fault = 0; };
+// No `data` follows. Input now waits for `web_socket_start`.
+struct WebSocketTaken { static constexpr Event kType = Event::web_socket_taken; uint32_t channel = 0; };
+// Answers that many of the oldest `web_socket_confirm`.
+struct WebSocketSent { static constexpr Event kType = Event::web_socket_sent; uint32_t channel = 0, count = 0; };
 // It does not come again before acceptNext().
 struct ClientsWaiting { static constexpr Event kType = Event::clients_waiting; uint32_t endpoint = 0; };
 struct AcceptError { static constexpr Event kType = Event::accept_error; uint32_t endpoint = 0, error = 0; };
@@ -72,7 +78,7 @@ struct FileResult { static constexpr Event kType = Event::file_result; uint32_t 
 struct FileTooLarge { static constexpr Event kType = Event::file_too_large; uint32_t token = 0, size_low = 0, size_high = 0; };
 }  // namespace event
 
-enum class Command : uint8_t { write, watch, pause, resume, end, close, answer_idle, release, fence, serve_http, http_step, http2_write, http2_consume, http2_step };
+enum class Command : uint8_t { write, watch, pause, resume, end, close, answer_idle, release, fence, serve_http, http_step, http2_write, http2_consume, http2_step, web_socket_start, web_socket_send, web_socket_confirm };
 
 namespace command {
 struct Write { static constexpr Command kType = Command::write; uint32_t channel = 0, offset = 0, length = 0; };
@@ -93,6 +99,12 @@ struct HttpStep { static constexpr Command kType = Command::http_step; uint32_t 
 struct Http2Write { static constexpr Command kType = Command::http2_write; uint32_t channel = 0, stream = 0, part = 0, offset = 0, length = 0; };
 struct Http2Consume { static constexpr Command kType = Command::http2_consume; uint32_t channel = 0, stream = 0, bytes = 0; };
 struct Http2Step { static constexpr Command kType = Command::http2_step; uint32_t channel = 0, stream = 0, action = 0; };
+// All that came up as `data` has been passed back down.
+struct WebSocketStart { static constexpr Command kType = Command::web_socket_start; uint32_t channel = 0; };
+// The last is an opcode and its flags.
+struct WebSocketSend { static constexpr Command kType = Command::web_socket_send; uint32_t channel = 0, offset = 0, length = 0, frame = 0; };
+// Asks to hear when the kernel has the frames so far.
+struct WebSocketConfirm { static constexpr Command kType = Command::web_socket_confirm; uint32_t channel = 0; };
 }  // namespace command
 
 // The upper half of `port_and_kind`.
@@ -111,6 +123,8 @@ enum class Http2Part : uint8_t { interim, head, whole_head, body, last_body, tra
 // Calls of a session's methods. Each also sends.
 enum class Http2Step : uint8_t { send, watch, reset, decline_body, close_if_idle, close_when_idle };
 enum class Http2Abort : uint8_t { cancelled, body_too_large, bad_trailers, timeout, bad_response, wrong_length };
+enum class WebSocketInput : uint8_t { nothing, text, binary, ping, pong, close, fault };
+enum class WebSocketFault : uint8_t { none, unassigned_bits, unexpected_compression, unknown_opcode, stray_continuation, unfinished_message, fragmented_control, control_length, unmasked, absurd_length, too_long, too_many_fragments, invalid_utf8, corrupt_compression, invalid_close_code, ping_flood, slow_subscriber };
 
 struct RequestFlag { enum : uint16_t { kHttp11 = 1, kLast = 2, kHasBody = 4, kUpgrade = 8, kExpectsContinue = 16, kExpectsOther = 32, kLacksHost = 64, kAtLimit = 128, kPastLimit = 256 }; };
 struct TlsFlag { enum : uint8_t { kRequestsCertificate = 1, kRejectsUnauthorized = 2, kChoosesIdentity = 4, kLogsKeys = 8 }; };

@@ -32,6 +32,9 @@ export const enum Event {
   Http2Abort,
   Http2Refusal,
   Http2Fault,
+  WebSocketInput,
+  WebSocketTaken,
+  WebSocketSent,
   ClientsWaiting,
   AcceptError,
   Finished,
@@ -40,7 +43,7 @@ export const enum Event {
   FileTooLarge,
 }
 
-export const hasChannel = (type: Event): boolean => type <= Event.Http2Fault;
+export const hasChannel = (type: Event): boolean => type <= Event.WebSocketSent;
 
 // Where each event has its fields, in words from its start.
 
@@ -259,6 +262,27 @@ export const enum Http2FaultEvent {
   Code = 5,
 }
 
+/** A whole message, a control frame or a fault. */
+export const enum WebSocketInputEvent {
+  Channel = 1,
+  Buffer = 2,
+  Offset = 3,
+  Length = 4,
+  Kind = 5,
+  Fault = 6,
+}
+
+/** No `data` follows. Input now waits for `web_socket_start`. */
+export const enum WebSocketTakenEvent {
+  Channel = 1,
+}
+
+/** Answers that many of the oldest `web_socket_confirm`. */
+export const enum WebSocketSentEvent {
+  Channel = 1,
+  Count = 2,
+}
+
 /** It does not come again before acceptNext(). */
 export const enum ClientsWaitingEvent {
   Endpoint = 1,
@@ -397,6 +421,30 @@ export abstract class CommandWriter {
     this.words[at + 2] = stream;
     this.words[at + 3] = action;
   }
+
+  /** All that came up as `data` has been passed back down. */
+  webSocketStart(channel: number): void {
+    const at = this.reserveCommand();
+    this.words[at] = 14;
+    this.words[at + 1] = channel;
+  }
+
+  /** The last is an opcode and its flags. */
+  webSocketSend(channel: number, offset: number, length: number, frame: number): void {
+    const at = this.reserveCommand();
+    this.words[at] = 15;
+    this.words[at + 1] = channel;
+    this.words[at + 2] = offset;
+    this.words[at + 3] = length;
+    this.words[at + 4] = frame;
+  }
+
+  /** Asks to hear when the kernel has the frames so far. */
+  webSocketConfirm(channel: number): void {
+    const at = this.reserveCommand();
+    this.words[at] = 16;
+    this.words[at + 1] = channel;
+  }
 }
 
 /** The upper half of `port_and_kind`. */
@@ -497,6 +545,36 @@ export const enum Http2Abort {
   Timeout = 3,
   BadResponse = 4,
   WrongLength = 5,
+}
+
+export const enum WebSocketInput {
+  Nothing = 0,
+  Text = 1,
+  Binary = 2,
+  Ping = 3,
+  Pong = 4,
+  Close = 5,
+  Fault = 6,
+}
+
+export const enum WebSocketFault {
+  None = 0,
+  UnassignedBits = 1,
+  UnexpectedCompression = 2,
+  UnknownOpcode = 3,
+  StrayContinuation = 4,
+  UnfinishedMessage = 5,
+  FragmentedControl = 6,
+  ControlLength = 7,
+  Unmasked = 8,
+  AbsurdLength = 9,
+  TooLong = 10,
+  TooManyFragments = 11,
+  InvalidUtf8 = 12,
+  CorruptCompression = 13,
+  InvalidCloseCode = 14,
+  PingFlood = 15,
+  SlowSubscriber = 16,
 }
 
 export const enum RequestFlag {

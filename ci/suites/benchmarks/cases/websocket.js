@@ -1,0 +1,65 @@
+'use strict';
+
+const { execFile } = require('node:child_process');
+const path = require('node:path');
+const { promisify } = require('node:util');
+
+const { compare } = require('../lib/compare');
+const { LOAD_CORE } = require('../lib/subject');
+const { installPeers, BUN, PEERS } = require('../lib/websocket-peers');
+
+const CLIENT = path.join(__dirname, '..', 'lib', 'websocket-client.js');
+
+/** `burst` messages go out at once, and the next burst when all have arrived. */
+const load = (application, connections, burst) => async (port, seconds) => {
+  const list = [process.execPath, CLIENT, application, port, seconds, connections, burst];
+  const { stdout } = await promisify(execFile)('taskset', ['-c', LOAD_CORE, ...list.map(String)]);
+  return JSON.parse(stdout);
+};
+
+const WORKLOADS = {
+  echo: { application: 'echo', load: load('echo', 100, 1), least: 2 },
+  'echo-burst': { application: 'echo', load: load('echo', 100, 16) },
+  publish: { application: 'publish', load: load('publish', 1000, 1), least: 3 },
+  'publish-burst': { application: 'publish', load: load('publish', 1000, 16) },
+};
+
+const RIVALS = {
+  ws: (application) => ({ server: ['websocket.js', 'ws', application], label: 'ws on node:http' }),
+  bun: (application) => ({
+    server: [path.join(PEERS, 'bun-websocket.js'), application],
+    runtime: [BUN],
+    label: 'Bun',
+  }),
+  moro: (application) => ({
+    server: [path.join(PEERS, 'moro-websocket.js'), application],
+    label: '@morojs/engine',
+  }),
+};
+
+function against(workload, rival, kind = 'ferrings') {
+  const { application, load, least } = WORKLOADS[workload];
+  // @morojs/engine has no topics, and so its subscribers are a loop.
+  const target = least && kind === 'ferrings' && { ws: least, moro: 1 }[rival];
+  const comparison = compare({
+    name: `websocket/${kind === 'ferrings' ? '' : `${kind}/`}${workload}/${rival}`,
+    ours: { server: ['websocket.js', kind, application] },
+    theirs: RIVALS[rival](application),
+    load,
+    unit: 'messages',
+    targets: target ? { perCpu: { least: target } } : {},
+  });
+  const run = (settings) => {
+    if (rival !== 'ws') installPeers();
+    return comparison.run(settings);
+  };
+  return { ...comparison, run };
+}
+
+module.exports = [
+  ...Object.keys(WORKLOADS).flatMap((workload) =>
+    Object.keys(RIVALS).map((rival) => against(workload, rival)),
+  ),
+  against('echo', 'ws', 'epoll'),
+  against('echo', 'ws', 'on-node'),
+];

@@ -1,0 +1,164 @@
+#include "ferrings/node/native/handlers/websocket_handler.h"
+
+#include <typeinfo>
+
+namespace ferrings::addon {
+namespace {
+
+constexpr size_t kMostWebSocketEvents = 65536;
+
+}  // namespace
+
+bool WebSocketHandler::take_over(Bridge& bridge, uint32_t index,
+                                 const websocket::Settings& settings) {
+  if (!bridge.stream(index)) return false;
+  Bridge::Channel& channel = bridge.channel(index);
+  if (channel.session != nullptr || channel.protocol != nullptr) return false;
+  auto& handler = bridge.loop().create<WebSocketHandler>(bridge, index, settings);
+  channel.stream = &handler.stream_;
+  channel.protocol = &handler;
+  // An HTTP session sets the stream's handler at its next flush, which comes before this one.
+  handler.request_flush();
+  return true;
+}
+
+WebSocketHandler* WebSocketHandler::of(Bridge& bridge, uint32_t index) {
+  const Bridge::Channel& channel = bridge.channel(index);
+  Protocol* protocol = channel.stream != nullptr ? channel.protocol : nullptr;
+  // Far quicker than a dynamic_cast, and it runs for every subscriber.
+  const bool ours = protocol != nullptr && typeid(*protocol) == typeid(WebSocketHandler);
+  return ours ? static_cast<WebSocketHandler*>(protocol) : nullptr;
+}
+
+WebSocketHandler::WebSocketHandler(Loop& loop, Bridge& bridge, uint32_t index,
+                                   const websocket::Settings& settings)
+    : Handle(loop),
+      StreamHandler(bridge, 0, kMostWebSocketEvents, false),
+      index_(index),
+      stream_(*bridge.channel(index).stream, *this, [this] { request_flush(); }),
+      session_(stream_, settings) {}
+
+void WebSocketHandler::on_flush() {
+  if (channel().stream != &stream_) {
+    retire();  // It closed under its earlier handler.
+  } else if (stage_ == Stage::taking_over) {
+    stage_ = Stage::catching_up;
+    stream_.below().set_handler(*this);
+    bridge_.sink().emit(event::WebSocketTaken{index_});
+    on_drain(stream_.below());
+  } else if (stage_ == Stage::reading) {
+    read_held_input();
+  }
+}
+
+// Input
+
+void WebSocketHandler::on_data(Stream& below, Bytes bytes) {
+  if (channel().drops_input || stream_.closing()) return;
+  channel().still_idle = false;
+  channel().http_traffic.read += bytes.size();
+  if (stage_ == Stage::reading && held_.empty()) read(bytes);
+  if (bytes.empty()) return;
+  held_.insert(held_.end(), bytes.begin(), bytes.end());
+  below.pause();
+}
+
+// Leaves in `input` what would inflate into a queue that is already full.
+void WebSocketHandler::read(Bytes& input) {
+  count_output_of([&] {
+    while (input.empty() || !session_.inflates() || !queue_full()) {
+      const websocket::Incoming incoming = session_.next(input);
+      if (!incoming) break;
+      report(incoming);
+    }
+  });
+  if (queue_full()) bridge_.throttle(index_);
+}
+
+void WebSocketHandler::read_held_input() {
+  const auto may_read = [this] { return !channel().paused && !channel().throttled; };
+  if (!held_.empty() && may_read()) {
+    Bytes rest = held_;
+    read(rest);
+    held_ = websocket::ByteVector(rest.begin(), rest.end());
+    if (may_read()) stream_.below().resume();
+  }
+  if (held_.empty() && std::exchange(end_is_held_, false)) StreamHandler::on_end(stream_);
+}
+
+void WebSocketHandler::report(const websocket::Incoming& incoming) {
+  bridge_.sink().emit(event::WebSocketInput{.channel = index_,
+                                            .kind = static_cast<uint32_t>(incoming.kind),
+                                            .fault = static_cast<uint32_t>(incoming.fault)},
+                      incoming.payload);
+  if (incoming.fault >= websocket::Fault::ping_flood) stream_.reset();
+}
+
+websocket::ByteVector WebSocketHandler::decode(Bytes input) {
+  websocket::ByteVector records;
+  count_output_of([&] { records = decode_to_records(session_, input); });
+  return records;
+}
+
+void WebSocketHandler::on_end(Stream& /*below*/) {
+  end_is_held_ = true;
+  if (stage_ == Stage::reading) read_held_input();
+}
+
+// Output
+
+// The socket's `bytesWritten` has only what JavaScript has written to it.
+template <typename Task>
+void WebSocketHandler::count_output_of(Task task) {
+  const uint64_t before = stream_.written_bytes();
+  task();
+  channel().http_traffic.written += stream_.written_bytes() - before;
+}
+
+void WebSocketHandler::apply(const Message& command, Bytes payload) {
+  const auto type = static_cast<Command>(command.type);
+  if (type == Command::web_socket_send) {
+    const auto fields = command.as<command::WebSocketSend>();
+    send({fields.frame}, payload.subspan(fields.offset, fields.length));
+  } else if (type == Command::web_socket_confirm) {
+    // What a stream has refused must never be reported as sent.
+    if (stream_.writable()) confirmations_.add(stream_);
+    report_sent();
+  } else if (type == Command::web_socket_start) {
+    stage_ = Stage::reading;
+    request_flush();
+  }
+}
+
+void WebSocketHandler::send(FrameWord frame, Bytes payload) {
+  count_output_of([&] { session_.send(frame.opcode(), payload, frame.manner()); });
+}
+
+void WebSocketHandler::publish(websocket::Publication& publication) {
+  count_output_of([&] {
+    if (session_.publish(publication)) return;
+    report({.kind = websocket::Incoming::Kind::fault, .fault = websocket::Fault::slow_subscriber});
+  });
+}
+
+void WebSocketHandler::report_sent() {
+  if (confirmations_.size() == 0) return;
+  const auto count = static_cast<uint32_t>(confirmations_.pass(stream_));
+  if (count > 0) bridge_.sink().emit(event::WebSocketSent{index_, count});
+}
+
+void WebSocketHandler::on_drain(Stream& /*below*/) {
+  stream_.refill();
+  report_sent();
+  StreamHandler::on_drain(stream_);
+}
+
+void WebSocketHandler::on_close(Stream& /*below*/, CloseReason reason) {
+  report_sent();
+  channel().protocol = nullptr;
+  channel().refused |= stream_.buffered_bytes() > 0;
+  StreamHandler::on_close(stream_, reason);
+  retire();
+}
+
+}  // namespace ferrings::addon

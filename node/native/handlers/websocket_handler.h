@@ -1,0 +1,57 @@
+#pragma once
+
+#include "ferrings/node/native/handlers/stream_handler.h"
+#include "ferrings/node/native/handlers/websocket_frames.h"
+#include "ferrings/transport/websocket/queued_stream.h"
+
+namespace ferrings::addon {
+
+// Passes one channel to JavaScript as WebSocket messages. Its end and its close go up as those of
+// any stream do.
+//
+// Bytes may be on their way to JavaScript when this takes over. So it says when the last has gone
+// up, and holds later input until JavaScript has passed them all back to decode().
+class WebSocketHandler final : public Handle, private StreamHandler, public Protocol {
+ public:
+  // False if the channel has closed, or another protocol has it.
+  static bool take_over(Bridge& bridge, uint32_t index, const websocket::Settings& settings);
+  // Null unless that channel is an open WebSocket.
+  static WebSocketHandler* of(Bridge& bridge, uint32_t index);
+
+  WebSocketHandler(Loop& loop, Bridge& bridge, uint32_t index, const websocket::Settings& settings);
+
+  [[nodiscard]] websocket::ByteVector decode(Bytes input);
+  void send(FrameWord frame, Bytes payload);
+  void publish(websocket::Publication& publication);
+
+ private:
+  enum class Stage : uint8_t { taking_over, catching_up, reading };
+
+  void apply(const Message& command, Bytes payload) override;
+
+  void on_flush() override;
+  void on_teardown() override {}  // The stream's close follows.
+
+  void on_data(Stream& below, Bytes bytes) override;
+  void on_end(Stream& below) override;
+  void on_drain(Stream& below) override;
+  void on_close(Stream& below, CloseReason reason) override;
+
+  [[nodiscard]] Bridge::Channel& channel() { return bridge_.channel(index_); }
+  void read(Bytes& input);
+  void read_held_input();
+  void report(const websocket::Incoming& incoming);
+  void report_sent();
+  template <typename Task>
+  void count_output_of(Task task);
+
+  uint32_t index_;
+  Stage stage_ = Stage::taking_over;
+  bool end_is_held_ = false;
+  websocket::QueuedStream stream_;
+  websocket::Session session_;
+  websocket::Marks confirmations_;
+  websocket::ByteVector held_;
+};
+
+}  // namespace ferrings::addon

@@ -1,0 +1,194 @@
+'use strict';
+
+const assert = require('node:assert/strict');
+const { randomBytes } = require('node:crypto');
+const { once } = require('node:events');
+const http = require('node:http');
+const net = require('node:net');
+const { describe } = require('node:test');
+
+const { createHttpServer } = require('ferrings');
+const dropIn = require('ferrings/http');
+const ours = require('ferrings/ws');
+const control = require('ws');
+const { BACKEND, HOST, ignore, listen } = require('./traffic');
+
+const OPCODES = { continuation: 0, text: 1, binary: 2, close: 8, ping: 9, pong: 10 };
+const KEY = 'dGhlIHNhbXBsZSBub25jZQ=='; // That of RFC 6455, section 1.3.
+
+/** A client's frame. `length` is what it declares. */
+function frame(type, data = '', { fin = true, rsv = 0, masked = true, length } = {}) {
+  const payload = Buffer.from(data);
+  const declared = BigInt(length ?? payload.length);
+  const size = declared < 126 ? 0 : declared < 65536 ? 2 : 8;
+  const wide = Buffer.alloc(8);
+  wide.writeBigUInt64BE(declared);
+  const first = (fin ? 0x80 : 0) | (rsv << 4) | (OPCODES[type] ?? type);
+  const second = (masked ? 0x80 : 0) | { 0: Number(declared), 2: 126, 8: 127 }[size];
+  const mask = randomBytes(masked ? 4 : 0);
+  if (masked) for (let at = 0; at < payload.length; at++) payload[at] ^= mask[at & 3];
+  return Buffer.concat([Buffer.of(first, second), wide.subarray(8 - size), mask, payload]);
+}
+
+const closePayload = (code, reason = '') =>
+  Buffer.concat([Buffer.of(code >> 8, code & 255), Buffer.from(reason)]);
+
+function request({ line = 'GET / HTTP/1.1', ...headers } = {}) {
+  const fields = Object.entries({
+    Host: 'localhost',
+    Connection: 'Upgrade',
+    Upgrade: 'websocket',
+    'Sec-WebSocket-Key': KEY,
+    'Sec-WebSocket-Version': '13',
+    ...headers,
+  }).filter(([, value]) => value !== undefined);
+  return `${[line, ...fields.map((field) => field.join(': '))].join('\r\n')}\r\n\r\n`;
+}
+
+/** A client that sends any bytes, and reads only when it is asked to. */
+class RawPeer {
+  #chunks;
+  #held = Buffer.alloc(0);
+
+  constructor(socket) {
+    this.socket = socket.on('error', ignore);
+    this.#chunks = socket.iterator({ destroyOnReturn: false });
+  }
+
+  send(...parts) {
+    this.socket.write(Buffer.concat(parts.map((part) => Buffer.from(part))));
+    return this;
+  }
+
+  async #hold(count) {
+    const chunks = [this.#held];
+    for (let size = this.#held.length; size < count; size += chunks.at(-1).length) {
+      const { value } = await this.#chunks.next();
+      assert.ok(value, 'the server has ended the connection');
+      chunks.push(value);
+    }
+    if (chunks.length > 1) this.#held = Buffer.concat(chunks);
+  }
+
+  async take(count) {
+    await this.#hold(count);
+    const taken = this.#held.subarray(0, count);
+    this.#held = this.#held.subarray(count);
+    return taken;
+  }
+
+  /** The lines of a response's head. */
+  async head() {
+    while (!this.#held.includes('\r\n\r\n')) await this.#hold(this.#held.length + 1);
+    return `${await this.take(this.#held.indexOf('\r\n\r\n') + 4)}`.trim().split('\r\n');
+  }
+
+  async frame() {
+    const [first, second] = await this.take(2);
+    assert.equal(second & 0x80, 0, 'a server must not mask');
+    let length = second;
+    if (second === 126) length = (await this.take(2)).readUInt16BE();
+    if (second === 127) length = Number((await this.take(8)).readBigUInt64BE());
+    assert.equal(second, length < 126 ? length : length < 65536 ? 126 : 127, 'a length is minimal');
+    const type = Object.keys(OPCODES).find((name) => OPCODES[name] === (first & 15));
+    return { type, fin: first >= 0x80, rsv: (first >> 4) & 7, data: await this.take(length) };
+  }
+
+  async expect(type, data = '', { fin = true, rsv = 0 } = {}) {
+    const { data: got, ...head } = await this.frame();
+    assert.deepEqual(head, { type, fin, rsv });
+    assert.ok(got.equals(Buffer.from(data)), `got ${got.length}: ${got.toString('hex', 0, 40)}`);
+  }
+
+  /** A close frame, and then the server's FIN. */
+  async expectClose(code, reason) {
+    await this.expect('close', code === undefined ? '' : closePayload(code, reason));
+    await this.expectEnd();
+  }
+
+  async expectEnd() {
+    assert.equal(this.#held.length, 0);
+    assert.equal((await this.#chunks.next()).value, undefined);
+    this.socket.end();
+  }
+}
+
+const plain = { scheme: 'ws', dial: (port) => net.connect({ port, host: HOST, noDelay: true }) };
+
+const HOSTS = {
+  inline: { ...plain, api: ours, backend: BACKEND, create: () => dropIn.createServer() },
+  ioThread: {
+    ...plain,
+    api: ours,
+    backend: BACKEND,
+    create: () => createHttpServer({ ioThread: true }),
+  },
+  'on node:http': { ...plain, api: ours, backend: 'node', create: () => http.createServer() },
+  'the ws package': { ...plain, api: control, create: () => http.createServer() },
+};
+
+/** A WebSocket server, and ways to reach it. They last until the test ends. */
+async function startOn(host, t, options = {}, onSocket = ignore) {
+  const server = host.create();
+  const port = await listen(t, server);
+  const wss = new host.api.WebSocketServer(options.noServer ? options : { server, ...options });
+  const url = `${host.scheme}://${HOST}:${port}`;
+  wss.on('connection', (ws, req) => {
+    if (host.backend) assert.equal(ws.info().backend, host.backend);
+    // Not once(), which an 'error' would reject.
+    ws.closed = new Promise((resolve) => ws.on('close', (code, text) => resolve([code, `${text}`])));
+    ws.on('error', (error) => (ws.error = error));
+    onSocket(ws, req);
+  });
+
+  function dial() {
+    const peer = new RawPeer(host.dial(port));
+    peer.socket.allowHalfOpen = true;
+    t.after(() => peer.socket.destroy());
+    return peer;
+  }
+
+  /** `peer.ws` is the server's side. One at a time. */
+  async function raw(headers) {
+    const accepted = once(wss, 'connection');
+    const peer = dial().send(request(headers));
+    peer.response = await peer.head();
+    assert.equal(peer.response[0], 'HTTP/1.1 101 Switching Protocols');
+    [peer.ws] = await accepted;
+    return peer;
+  }
+
+  /** A client of the ws package, and the server's side. One at a time. */
+  async function pair(...list) {
+    const [protocols, more] = Array.isArray(list[0]) ? list : [[], ...list];
+    const client = new control.WebSocket(url, protocols, { ...host.clientOptions, ...more });
+    t.after(() => client.terminate());
+    client.received = [];
+    client.on('message', (data, isBinary) => client.received.push(isBinary ? data : `${data}`));
+    const [[ws]] = await Promise.all([once(wss, 'connection'), once(client, 'open')]);
+    return { client, ws };
+  }
+
+  return { server, wss, port, url, dial, raw, pair };
+}
+
+function suitesOn(names, title, body) {
+  for (const name of names) {
+    const host = HOSTS[name];
+    describe(`${title} (${name})`, { timeout: 120_000, concurrency: true }, () =>
+      body((...list) => startOn(host, ...list), { ...host, isOurs: host.api === ours }),
+    );
+  }
+}
+
+/** The run on the ws package shows that what the tests expect is its behaviour. */
+const onOursAndWs = (title, body) => suitesOn(Object.keys(HOSTS), title, body);
+const onOurs = (title, body) => suitesOn(Object.keys(HOSTS).slice(0, -1), title, body);
+
+const listOf = (length, make) => Array.from({ length }, (_, index) => make(index));
+const echo = (ws) => ws.on('message', (data, binary) => ws.send(data, { binary }));
+
+module.exports = {
+  ...{ closePayload, echo, frame, listOf, RawPeer, request },
+  ...{ HOSTS, onOurs, onOursAndWs, startOn },
+};

@@ -1,0 +1,57 @@
+#pragma once
+
+#include "ferrings/transport/websocket/outlet.h"
+#include "ferrings/transport/websocket/publication.h"
+#include "ferrings/transport/websocket/reader.h"
+
+namespace ferrings::websocket {
+
+// A server's side of one WebSocket, after the handshake. It does no I/O of its own.
+//
+// It answers pings, but not a close frame or a fault: the program may still owe replies to the
+// messages before those, and nothing may follow our own close frame.
+class Session {
+ public:
+  struct Manner {
+    bool fin = true;
+    bool may_compress = true;
+  };
+
+  Session(Outlet& outlet, const Settings& settings);
+  Session(const Session&) = delete;
+  Session& operator=(const Session&) = delete;
+
+  // As Reader::next().
+  Incoming next(Bytes& input);
+
+  // Data continues an unfinished message, whatever its opcode. A control frame's payload must fit.
+  void send(Opcode opcode, Bytes payload, Manner manner);
+  // Waits for the end of an unfinished message. False if the peer is too far behind, which ends the
+  // session with Fault::slow_subscriber.
+  [[nodiscard]] bool publish(Publication& publication);
+
+  // Whether few bytes of input can become very many.
+  [[nodiscard]] bool inflates() const { return settings_.compression.has_value(); }
+
+ private:
+  enum class Sending : uint8_t { between_messages, plain_message, compressed_message, closed };
+
+  void put_frame(Opcode opcode, bool fin, bool compressed, Bytes payload);
+  void send_data(Opcode opcode, Bytes payload, Manner manner);
+  bool begin_compressing(size_t length);
+  void put_publication(const SharedBytes& frame);
+  bool has_room_for_pong();
+  bool keeps_up();
+  Incoming give_up(Fault fault);
+
+  Outlet& outlet_;
+  const Settings settings_;
+  Reader reader_;
+  std::unique_ptr<Deflater> deflater_;
+  Marks pongs_;
+  std::vector<SharedBytes> postponed_;  // Published during an unfinished message.
+  uint64_t postponed_bytes_ = 0;
+  Sending sending_ = Sending::between_messages;
+};
+
+}  // namespace ferrings::websocket

@@ -12,7 +12,15 @@ const { setTimeout: sleep } = require('node:timers/promises');
 const ours = require('ferrings/ws');
 const control = require('ws');
 const { BACKEND, HOST, KiB, MiB, pattern, scaled, until } = require('./support/traffic');
-const { echo, frame, listOf, onOurs, onOursAndWs, RawPeer, request } = require('./support/websocket');
+const {
+  echo,
+  frame,
+  listOf,
+  onOurs,
+  onOursAndWs,
+  RawPeer,
+  request,
+} = require('./support/websocket');
 
 const arrived = (client, count) => until(() => client.received.length >= count);
 
@@ -41,7 +49,10 @@ onOursAndWs('a socket', (start, { api, isOurs }) => {
     assert.deepEqual(called, []);
     await until(() => called.length === cases.length && client.received.length === cases.length);
     assert.deepEqual(called, [...cases.keys()]);
-    assert.deepEqual(client.received, cases.map(([, expected]) => expected));
+    assert.deepEqual(
+      client.received,
+      cases.map(([, expected]) => expected),
+    );
     assert.equal(ws.bufferedAmount, 0);
   });
 
@@ -103,7 +114,9 @@ onOursAndWs('a socket', (start, { api, isOurs }) => {
     client.send('a');
     client.send('b');
     client.close(4000, 'bye');
-    const { code, reason, wasClean, target } = await new Promise((resolve) => (ws.onclose = resolve));
+    const { code, reason, wasClean, target } = await new Promise(
+      (resolve) => (ws.onclose = resolve),
+    );
     assert.deepEqual([code, reason, wasClean, target === ws], [4000, 'bye', true, true]);
     assert.deepEqual(seen, [
       ...['attribute message a', 'twice message a', 'once message a'],
@@ -265,7 +278,9 @@ onOursAndWs('a server', (start, { api, scheme, clientOptions }) => {
     ]) {
       const { raw, dial } = await start(t, { verifyClient });
       await raw({ Origin: 'good' });
-      const head = await dial().send(request({ Origin: 'bad' })).head();
+      const head = await dial()
+        .send(request({ Origin: 'bad' }))
+        .head();
       assert.deepEqual([head[0], head.at(-1)], [`HTTP/1.1 ${status}`, last]);
     }
   });
@@ -273,12 +288,19 @@ onOursAndWs('a server', (start, { api, scheme, clientOptions }) => {
   test("leaves a bad handshake to 'wsClientError'", async (t) => {
     const { wss, dial } = await start(t);
     wss.on('wsClientError', (error, socket) => socket.end(`${error.message}\r\n\r\n`));
-    assert.deepEqual(await dial().send(request({ Upgrade: 'a' })).head(), ['Invalid Upgrade header']);
+    assert.deepEqual(
+      await dial()
+        .send(request({ Upgrade: 'a' }))
+        .head(),
+      ['Invalid Upgrade header'],
+    );
   });
 
   test('tracks its clients, and closes after the last', async (t) => {
     const { server, wss, pair, dial } = await start(t, { noServer: true });
-    server.on('upgrade', (...list) => wss.handleUpgrade(...list, (ws) => wss.emit('connection', ws)));
+    server.on('upgrade', (...list) =>
+      wss.handleUpgrade(...list, (ws) => wss.emit('connection', ws)),
+    );
     const { client, ws } = await pair();
     assert.deepEqual([...wss.clients], [ws]);
     const closed = new Promise((resolve) => wss.close(() => resolve(wss.clients.size)));
@@ -361,9 +383,15 @@ for (const [name, api] of Object.entries({ ours, control })) {
     const closed = new Promise((resolve) => wss.close(resolve));
     echo(ws);
     client.send('é');
-    assert.equal(await new Promise((resolve) => (client.onmessage = ({ data }) => resolve(data))), 'é');
+    assert.equal(
+      await new Promise((resolve) => (client.onmessage = ({ data }) => resolve(data))),
+      'é',
+    );
     ws.close(4001);
-    assert.equal(await new Promise((resolve) => (client.onclose = ({ code }) => resolve(code))), 4001);
+    assert.equal(
+      await new Promise((resolve) => (client.onclose = ({ code }) => resolve(code))),
+      4001,
+    );
     await closed;
   });
 
@@ -377,7 +405,12 @@ for (const [name, api] of Object.entries({ ours, control })) {
     };
     const socket = Duplex.from({ readable: up, writable: down });
     const head = frame('text', 'head');
-    new api.Server({ noServer: true }).handleUpgrade({ method: 'GET', headers }, socket, head, echo);
+    new api.Server({ noServer: true }).handleUpgrade(
+      { method: 'GET', headers },
+      socket,
+      head,
+      echo,
+    );
     await peer.head();
     await peer.expect('text', 'head');
     await peer.send(frame('binary', pattern(0, 3 * MiB))).expect('binary', pattern(0, 3 * MiB));

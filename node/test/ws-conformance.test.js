@@ -136,7 +136,8 @@ onOursAndWs('RFC 6455', (start, { isOurs }) => {
     const { raw } = await start(t, {}, echo);
     const amid = (bytes) => Buffer.concat([Buffer.from('nine long'), bytes]);
     const peer = await raw();
-    for (const text of VALID_TEXT.map(amid)) await peer.send(frame('text', text)).expect('text', text);
+    for (const text of VALID_TEXT.map(amid))
+      await peer.send(frame('text', text)).expect('text', text);
     for (const text of INVALID_TEXT.map(amid)) {
       const other = await raw();
       await other.send(frame('binary', text), frame('text', text)).expect('binary', text);
@@ -145,10 +146,14 @@ onOursAndWs('RFC 6455', (start, { isOurs }) => {
     }
   });
 
-  test('8.1: bad text fails before its message ends', { skip: !isOurs && 'it waits' }, async (t) => {
-    const peer = await (await start(t)).raw();
-    await peer.send(frame('text', hex('41 f4 90'), { length: 100 })).expectClose(1007);
-  });
+  test(
+    '8.1: bad text fails before its message ends',
+    { skip: !isOurs && 'it waits' },
+    async (t) => {
+      const peer = await (await start(t)).raw();
+      await peer.send(frame('text', hex('41 f4 90'), { length: 100 })).expectClose(1007);
+    },
+  );
 
   test('5.5.1: a close is echoed behind the replies, and ends the input', async (t) => {
     const { raw } = await start(t, {}, echo);
@@ -186,11 +191,17 @@ onOursAndWs('RFC 7692', (start, { isOurs }) => {
       [true, '; client_max_window_bits="10"', '; client_max_window_bits=10'],
       [true, '; server_max_window_bits=8', '; server_max_window_bits=8'],
       [{ clientMaxWindowBits: 9 }, '; client_max_window_bits', '; client_max_window_bits=9'],
-      [{ serverMaxWindowBits: 12 }, `; server_max_window_bits=9${SECOND}`, '; server_max_window_bits=12'],
+      [
+        { serverMaxWindowBits: 12 },
+        `; server_max_window_bits=9${SECOND}`,
+        '; server_max_window_bits=12',
+      ],
       [{ serverNoContextTakeover: false }, `; server_no_context_takeover${SECOND}`, ''],
       [{ clientNoContextTakeover: true }, ', other; a=b', '; client_no_context_takeover'],
     ]) {
-      const { response, ws } = await (await start(t, { perMessageDeflate: options })).raw(offer(offered));
+      const { response, ws } = await (
+        await start(t, { perMessageDeflate: options })
+      ).raw(offer(offered));
       assert.equal(response.at(-1), `Sec-WebSocket-Extensions: permessage-deflate${answered}`);
       assert.equal(ws.extensions, 'permessage-deflate');
     }

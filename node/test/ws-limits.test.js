@@ -9,7 +9,15 @@ const zlib = require('node:zlib');
 
 const { serve } = require('./support/child');
 const { BACKEND, HOST, ignore, KiB, MiB, pattern, times } = require('./support/traffic');
-const { echo, frame, listOf, onOurs, onOursAndWs, RawPeer, request } = require('./support/websocket');
+const {
+  echo,
+  frame,
+  listOf,
+  onOurs,
+  onOursAndWs,
+  RawPeer,
+  request,
+} = require('./support/websocket');
 
 const MORE = { fin: false };
 const DEFLATED = { rsv: 4 };
@@ -81,7 +89,10 @@ onOurs('limits', (start) => {
       [['a'.repeat(1024), 'a'.repeat(1025)], /1024 characters/],
     ]) {
       const peer = await raw();
-      assert.equal(names.findIndex((name) => !peer.ws.subscribe(name)), names.length - 1);
+      assert.equal(
+        names.findIndex((name) => !peer.ws.subscribe(name)),
+        names.length - 1,
+      );
       const { data } = await peer.frame();
       assert.deepEqual([data.readUInt16BE(), wss.subscriberCount(names[0])], [1008, 0]);
       assert.match(`${data}`, cause);
@@ -90,11 +101,12 @@ onOurs('limits', (start) => {
   });
 });
 
-/** In a child. Each message is answered with its length, and a text one is run first. */
+/** In a child. Each message is answered with its length, and a text one names a command. */
 function scriptedServer(options) {
   const wss = new (require('ferrings/ws').Server)({ port: 0, host: '127.0.0.1', ...options });
+  let longOnes = 0;
   const commands = {
-    publish: () => times(64, () => wss.publish('news', Buffer.alloc(256 * KiB))),
+    publish: () => times(48, () => wss.publish('news', Buffer.alloc(256 * KiB))),
     exit(ws) {
       for (let index = 0; index < 300; index++) ws.send(pattern(index, 1000));
       wss.publish('news', 'published');
@@ -113,7 +125,7 @@ function scriptedServer(options) {
     ws.on('message', (data, isBinary) => {
       if (!isBinary) commands[data](ws);
       ws.send(data.length, { compress: false });
-      if (data.length >= MiB) global.gc();
+      if (data.length >= MiB && ++longOnes % 8 === 0) global.gc();
     });
   });
   const status = () => require('node:fs').readFileSync('/proc/self/status', 'latin1');
@@ -137,47 +149,41 @@ for (const ioThread of [false, true]) {
         await peer.head();
         return peer;
       }
-      return { child, connect, connectMany: (count) => times(count, connect) };
+      return { child, connect };
     }
 
-    test('holds little for peers that promise, inflate or leave unread very much', async (t) => {
-      const { child, connect, connectMany } = await launch(t, { perMessageDeflate: true });
-      const small = await launch(t, { perMessageDeflate: true, maxPayload: MiB });
-      const growth = async (process, task) => {
-        const before = await process.ask();
-        await task();
-        const after = await process.ask();
-        assert.ok(after.resident - before.resident < 80, `${before.resident} to ${after.resident}`);
-        return after.mapped - before.mapped;
-      };
+    /** In MiB. */
+    async function growth(child, task) {
+      const before = await child.ask();
+      await task();
+      const after = await child.ask();
+      return { resident: after.resident - before.resident, mapped: after.mapped - before.mapped };
+    }
 
-      // 4,000 MiB are declared.
-      const promising = await connectMany(40);
-      const mapped = await growth(child, async () => {
-        for (const peer of promising) peer.send(frame('binary', 'a', { length: 100 * MiB }));
-        await (await connect()).send(frame('ping')).expect('pong');
+    test('holds nothing for a declared length, and a publication only once', async (t) => {
+      const { child, connect } = await launch(t, {});
+      const [asker, ...others] = await times(30, connect);
+      const { resident, mapped } = await growth(child, async () => {
+        for (const peer of others) peer.send(frame('binary', 'a', { length: 100 * MiB }));
+        await asker.send(frame('ping')).expect('pong');
+        asker.send(frame('text', 'publish'));
+        for (let count = 0; count < 48; count++) await asker.frame();
       });
-      assert.ok(mapped < 500, `${mapped}`);
-
-      // A message of 1,000 MiB, and then 128 of 1 MiB in a few reads.
-      const [piece, fits] = [zeros(MiB), bomb(MiB)];
-      await growth(small.child, async () => {
-        const endless = frame('binary', Buffer.concat(listOf(1000, () => piece)), DEFLATED);
-        await (await small.connect()).send(endless).expectClose(1009);
-        const peer = (await small.connect()).send(...listOf(128, () => fits));
-        peer.socket.end();
-        for (let count = 0; count < 128; count++) await peer.expect('text', `${MiB}`);
-      });
+      // 2,900 MiB were declared, and 12 MiB were published to each of 30.
+      assert.ok(mapped < 500 && resident < 64, `${mapped} and ${resident}`);
     });
 
-    test('holds a publication once, for all its slow subscribers', async (t) => {
-      const { child, connectMany } = await launch(t, {});
-      const [asker] = await connectMany(20);
-      const before = await child.ask();
-      asker.send(frame('text', 'publish'));
-      for (let count = 0; count < 64; count++) await asker.frame();
-      // A copy for each would be 16 MiB, less what its kernel buffers take.
-      assert.ok((await child.ask()).resident - before.resident < 80);
+    test('inflates no further than maxPayload, and no faster than the program reads', async (t) => {
+      const { child, connect } = await launch(t, { perMessageDeflate: true, maxPayload: MiB });
+      const [piece, fits] = [zeros(MiB), bomb(MiB)];
+      const { resident } = await growth(child, async () => {
+        const endless = frame('binary', Buffer.concat(listOf(1000, () => piece)), DEFLATED);
+        await (await connect()).send(endless).expectClose(1009);
+        const peer = (await connect()).send(...listOf(64, () => fits));
+        peer.socket.end();
+        for (let count = 0; count < 64; count++) await peer.expect('text', `${MiB}`);
+      });
+      assert.ok(resident < 56, `${resident}`);
     });
 
     test('delivers what was sent and published before process.exit()', async (t) => {

@@ -1,6 +1,7 @@
 #pragma once
 
-// The payloads of RFC 7692, section 7.2. zlib's state is large, so it exists only while it is needed.
+// The payloads of RFC 7692, section 7.2. zlib's state is large, so it exists only while it is
+// needed.
 
 #include "ferrings/transport/websocket/frame.h"
 #include "ferrings/transport/websocket/settings.h"
@@ -39,7 +40,8 @@ class Deflater {
   // Comes before each message. False if zlib has no memory, or refuses the settings.
   [[nodiscard]] bool begin_message();
   [[nodiscard]] ByteVector add(Bytes fragment, bool last);
-  // The peer's window has had bytes from elsewhere, so earlier messages can no longer be referred to.
+  // The peer's window has had bytes from elsewhere, so earlier messages can no longer be referred
+  // to.
   void forget_window() { stream_.reset(); }
 
  private:

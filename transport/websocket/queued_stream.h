@@ -9,7 +9,8 @@
 namespace ferrings::websocket {
 
 // A stream that takes every write whole, and queues what the one below has no room for. An end or a
-// close waits behind that queue. Whoever handles the stream below must call refill() when it drains.
+// close waits behind that queue. Whoever handles the stream below must call refill() when it
+// drains.
 class QueuedStream final : public Stream, public Outlet {
  public:
   // How much is kept ready below.
@@ -45,7 +46,9 @@ class QueuedStream final : public Stream, public Outlet {
 
   [[nodiscard]] bool paused() const override { return below_.paused(); }
   [[nodiscard]] bool input_may_wait() const override { return below_.input_may_wait(); }
-  [[nodiscard]] bool writable() const override { return ending_ == Ending::no && below_.writable(); }
+  [[nodiscard]] bool writable() const override {
+    return ending_ == Ending::no && below_.writable();
+  }
   [[nodiscard]] bool accepts_writes() const override { return writable(); }
   [[nodiscard]] uint64_t written_bytes() const override { return below_.written_bytes() + queued_; }
   [[nodiscard]] uint64_t sent_bytes() const override { return below_.sent_bytes(); }

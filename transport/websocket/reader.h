@@ -44,8 +44,8 @@ class Reader {
   // `settings` must outlive it.
   explicit Reader(const Settings& settings);
 
-  // Takes from the front of `input` until something is complete. Its payload is valid until the next
-  // call. All that follows a close frame or a fault is dropped.
+  // Takes from the front of `input` until something is complete. Its payload is valid until the
+  // next call. All that follows a close frame or a fault is dropped.
   Incoming next(Bytes& input);
   // Drops all further input.
   Incoming fail(Fault fault);

@@ -59,7 +59,8 @@ Driver& driver_of(const Napi::Value& loop) {
   return LoopBinding::Unwrap(loop.As<Napi::Object>())->driver();
 }
 
-// The first two arguments are a loop and a channel. If that has closed, JavaScript is about to hear.
+// The first two arguments are a loop and a channel. If that has closed, JavaScript is about to
+// hear.
 template <typename Task>
 void with_handler(Info info, Task task) {
   driver_of(info[0]).call([&task, index = to_uint32(info[1])](Bridge& bridge) {
@@ -92,7 +93,8 @@ void send(Info info) {
 // The frames wait for the loop's flush, so that a turn's publications share their sends.
 void publish(Info info) {
   auto array = info[1].As<Napi::Uint32Array>();
-  const std::span channels(array.Data(), std::min<size_t>(array.ElementLength(), to_count(info[2])));
+  const std::span channels(array.Data(),
+                           std::min<size_t>(array.ElementLength(), to_count(info[2])));
   const int64_t except = info[3].As<Napi::Number>().Int64Value();
   websocket::Publication publication = to_publication(info[4], info[5]);
   driver_of(info[0]).call([&](Bridge& bridge) {

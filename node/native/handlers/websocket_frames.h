@@ -25,9 +25,9 @@ struct FrameWord {
   }
 };
 
-// Returns how much of `input` it took, in four bytes, and then a record for all that this completed:
-// a byte each of kind and fault, four of length, and the payload. Numbers are little-endian. It
-// stops early only once the records are long.
+// Returns how much of `input` it took, in four bytes, and then a record for all that this
+// completed: a byte each of kind and fault, four of length, and the payload. Numbers are
+// little-endian. It stops early only once the records are long.
 inline websocket::ByteVector decode_to_records(websocket::Session& session, Bytes input) {
   constexpr size_t kEnoughBytes = size_t{1024} * 1024;
   const auto little_endian = [](size_t value) {

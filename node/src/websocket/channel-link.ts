@@ -9,6 +9,7 @@ import { ChannelStream } from '../net/channel-stream';
 import { native } from './binding';
 import { Link, type LinkListener, type SendCallback } from './link';
 import { type Payload, toBytes } from './payload';
+import { LONGEST_IN_SLAB, Slabs } from './slabs';
 
 /** What a Socket keeps from programs. */
 type OwnSocket = Duplex &
@@ -54,6 +55,7 @@ export class ChannelLink extends Link implements ChannelOwner {
   onDetach: (() => void) | undefined;
 
   readonly #socket: OwnSocket;
+  readonly #slabs = new Slabs();
   #stage = Stage.TakingOver;
   #paused = false;
   #oldest: Confirmation | undefined;
@@ -158,13 +160,21 @@ export class ChannelLink extends Link implements ChannelOwner {
     if (!channel.closing) channel.loop.webSocketStart(channel.index);
   }
 
-  onProtocolEvent(type: Event, at: number): void {
+  #payloadOf(at: number): Buffer {
     const { loop } = this.channel;
     const { events } = loop;
+    const length = events[at + WebSocketInputEvent.Length];
+    const inInbox = events[at + WebSocketInputEvent.Buffer] === 0;
+    if (!inInbox || length === 0 || length > LONGEST_IN_SLAB) return loop.chunk(at);
+    return this.#slabs.copy(loop.buffer(0), events[at + WebSocketInputEvent.Offset], length);
+  }
+
+  onProtocolEvent(type: Event, at: number): void {
+    const { events } = this.channel.loop;
     if (type === Event.WebSocketInput) {
       if (this.#socket.timeout) this.#socket.noteActivity();
       const fault = events[at + WebSocketInputEvent.Fault];
-      this.listener.onInput(events[at + WebSocketInputEvent.Kind], loop.chunk(at), fault);
+      this.listener.onInput(events[at + WebSocketInputEvent.Kind], this.#payloadOf(at), fault);
     } else if (type === Event.WebSocketSent) {
       this.#settle(events[at + WebSocketSentEvent.Count]);
     } else if (type === Event.WebSocketTaken) {

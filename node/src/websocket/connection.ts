@@ -115,7 +115,7 @@ export class Connection implements LinkListener {
   #onCloseFrame(payload: Buffer): void {
     const code = payload.length > 0 ? payload.readUInt16BE(0) : undefined;
     this.#closeCode = code ?? CloseCode.NoStatus;
-    this.#closeReason = Buffer.copyBytesFrom(payload, 2);
+    this.#closeReason = payload.subarray(2);
     this.#finishInput('closed', code, this.#closeReason);
   }
 

@@ -12,7 +12,9 @@ export const enum CloseCode {
 
 /** RFC 6455, section 7.4, and the three that IANA has added. */
 export const maySendCloseCode = (code: number): boolean =>
-  (code >= 1000 && code <= 1003) || (code >= 1007 && code <= 1014) || (code >= 3000 && code <= 4999);
+  (code >= 1000 && code <= 1003) ||
+  (code >= 1007 && code <= 1014) ||
+  (code >= 3000 && code <= 4999);
 
 type Description = [closeCode: CloseCode, code: string, message: string];
 
@@ -25,7 +27,10 @@ const badFrame = (code: string, what: string): Description => [
 /** Where the ws package has a code for a fault, it is the same. */
 const FAULTS: Record<Exclude<Fault, Fault.None>, Description> = {
   [Fault.UnassignedBits]: badFrame('UNEXPECTED_RSV_2_3', 'RSV2 or RSV3 is set'),
-  [Fault.UnexpectedCompression]: badFrame('UNEXPECTED_RSV_1', 'RSV1 is set where it has no meaning'),
+  [Fault.UnexpectedCompression]: badFrame(
+    'UNEXPECTED_RSV_1',
+    'RSV1 is set where it has no meaning',
+  ),
   [Fault.UnknownOpcode]: badFrame('INVALID_OPCODE', 'its opcode is reserved'),
   [Fault.StrayContinuation]: badFrame('INVALID_OPCODE', 'it continues no message'),
   [Fault.UnfinishedMessage]: badFrame('INVALID_OPCODE', 'it starts a message inside another'),

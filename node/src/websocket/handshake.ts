@@ -28,7 +28,9 @@ export class Refusal {
       ...this.headers,
     }).flatMap(([name, values]) => [values].flat().map((value) => `${name}: ${value}\r\n`));
     socket.once('finish', () => socket.destroy());
-    socket.end(`HTTP/1.1 ${this.status} ${STATUS_CODES[this.status]}\r\n${fields.join('')}\r\n${body}`);
+    socket.end(
+      `HTTP/1.1 ${this.status} ${STATUS_CODES[this.status]}\r\n${fields.join('')}\r\n${body}`,
+    );
   }
 }
 

@@ -8,7 +8,9 @@ export const DEFLATE = 'permessage-deflate';
 const TOKEN = "[\\w!#$%&'*+.^`|~-]+";
 const IS_TOKEN = new RegExp(`^${TOKEN}$`);
 /** A quoted value must be a token too, so no separator can hide in one. */
-const PARAMETER = new RegExp(`^(${TOKEN})(?:=(?:(${TOKEN})|"((?:\\\\?${TOKEN.slice(0, -1)})+)"))?$`);
+const PARAMETER = new RegExp(
+  `^(${TOKEN})(?:=(?:(${TOKEN})|"((?:\\\\?${TOKEN.slice(0, -1)})+)"))?$`,
+);
 const WINDOW_BITS = /^(?:8|9|1[0-5])$/;
 const MOST_WINDOW_BITS = 15;
 
@@ -102,7 +104,9 @@ export function negotiateDeflate(
   const bits = (side: string): number =>
     Number(answer.get(`${side}_max_window_bits`) ?? MOST_WINDOW_BITS);
   const { level = -1, memLevel = 8, strategy = 0 } = options.zlibDeflateOptions ?? {};
-  const parameters = [...answer].map(([name, value]) => (value === true ? name : `${name}=${value}`));
+  const parameters = [...answer].map(([name, value]) =>
+    value === true ? name : `${name}=${value}`,
+  );
   return {
     header: [DEFLATE, ...parameters].join('; '),
     compression: {

@@ -12,6 +12,7 @@ export type Sendable =
   | ArrayBufferLike
   | Blob
   | readonly number[]
+  | readonly Uint8Array[]
   | null
   | undefined;
 
@@ -29,10 +30,13 @@ export function toPayload(data: Sendable): Payload | Blob {
   if (typeof data === 'string' || data instanceof Uint8Array) return data;
   if (typeof data === 'number') return String(data);
   if (!data) return NO_BYTES;
-  if (ArrayBuffer.isView(data)) return new Uint8Array(data.buffer, data.byteOffset, data.byteLength);
+  if (ArrayBuffer.isView(data))
+    return new Uint8Array(data.buffer, data.byteOffset, data.byteLength);
   if (types.isAnyArrayBuffer(data)) return new Uint8Array(data);
-  if (Reflect.get(Object(data) as object, Symbol.toStringTag) === 'Blob') return data as Blob;
-  return data instanceof Blob ? data : Buffer.from(data);
+  if (data instanceof Blob) return data;
+  // What binaryType 'fragments' gives.
+  if (data[0] instanceof Uint8Array) return Buffer.concat(data as Uint8Array[]);
+  return Buffer.from(data as number[]);
 }
 
 export const isInMemory = (payload: Payload | Blob): payload is Payload =>

@@ -27,7 +27,8 @@ export class RelayLink extends Link {
   }
 
   publish(frame: number, payload: Uint8Array): void {
-    if (this.#relay?.publish(frame, payload, this.unsentBytes) !== false) return this.#writeOutput();
+    if (this.#relay?.publish(frame, payload, this.unsentBytes) !== false)
+      return this.#writeOutput();
     // Not from inside the program's own call.
     process.nextTick(() =>
       this.listener.onInput(WebSocketInput.Fault, NO_BYTES, WebSocketFault.SlowSubscriber),

@@ -46,7 +46,8 @@ export class Sender {
         this.link.send(frame, bytes, callback);
       }
     } catch (error) {
-      for (const { callback } of waiting.slice(sent)) if (callback) process.nextTick(callback, error);
+      for (const { callback } of waiting.slice(sent))
+        if (callback) process.nextTick(callback, error);
       process.nextTick(this.onUnreadable, error);
     }
     this.#waiting = undefined;

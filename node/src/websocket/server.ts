@@ -65,7 +65,6 @@ function createOwnServer({ backend, ioThread }: SourceOptions): http.Server {
   return server;
 }
 
-// eslint-disable-next-line @typescript-eslint/no-unsafe-declaration-merging -- It types the events.
 export interface WebSocketServer<Socket extends WebSocket = WebSocket> {
   on<E extends keyof ServerEvents<Socket>>(
     event: E,
@@ -80,7 +79,7 @@ export interface WebSocketServer<Socket extends WebSocket = WebSocket> {
 }
 
 /** Takes upgrades, from a server of its own, from the program's, or through handleUpgrade(). */
-// eslint-disable-next-line @typescript-eslint/no-unsafe-declaration-merging -- As above.
+// eslint-disable-next-line @typescript-eslint/no-unsafe-declaration-merging -- The interface types its events.
 export class WebSocketServer<Socket extends WebSocket = WebSocket> extends EventEmitter {
   /** Read anew for each upgrade. */
   options: ServerOptions<Socket>;
@@ -151,7 +150,11 @@ export class WebSocketServer<Socket extends WebSocket = WebSocket> extends Event
     };
     if (!verifyClient) return verdict(true);
     const { authorized, encrypted } = request.socket as { authorized?: true; encrypted?: true };
-    const info = { origin: originOf(request), secure: Boolean(authorized || encrypted), req: request };
+    const info = {
+      origin: originOf(request),
+      secure: Boolean(authorized || encrypted),
+      req: request,
+    };
     if (verifyClient.length === 2) verifyClient.call(this.options, info, verdict);
     else verdict(Boolean(Reflect.apply(verifyClient, this.options, [info])));
   }
@@ -196,7 +199,9 @@ export class WebSocketServer<Socket extends WebSocket = WebSocket> extends Event
   #chooseProtocol(offered: Set<string>, request: IncomingMessage): string {
     if (offered.size === 0) return '';
     const { options } = this;
-    return options.handleProtocols ? options.handleProtocols(offered, request) || '' : [...offered][0];
+    return options.handleProtocols
+      ? options.handleProtocols(offered, request) || ''
+      : [...offered][0];
   }
 
   #track(webSocket: Socket): void {
@@ -215,7 +220,12 @@ export class WebSocketServer<Socket extends WebSocket = WebSocket> extends Event
     const payload = toPayload(data);
     if (!isInMemory(payload)) throw wrongType('data', 'a string or bytes', data);
     const except = options?.except && linkOf(options.except);
-    return this.#topics.publish(topic, dataFrame(data, options) | Frame.Fin, toBytes(payload), except);
+    return this.#topics.publish(
+      topic,
+      dataFrame(data, options) | Frame.Fin,
+      toBytes(payload),
+      except,
+    );
   }
 
   subscriberCount(topic: string): number {

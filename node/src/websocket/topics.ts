@@ -40,7 +40,8 @@ class Topic {
 
   add(link: Link): void {
     this.members.add(link);
-    if (!(link instanceof ChannelLink)) return void (this.#relays ??= new Set()).add(link as RelayLink);
+    if (!(link instanceof ChannelLink))
+      return void (this.#relays ??= new Set()).add(link as RelayLink);
     const { loop, index } = link.channel;
     const channels = this.#channels.get(loop) ?? new ChannelSet();
     this.#channels.set(loop, channels);

@@ -177,7 +177,9 @@ export class WebSocket extends BrowserEvents {
 
   #notOpen(): Error {
     const { readyState } = this;
-    return new Error(`WebSocket is not open: readyState ${readyState} (${STATE_NAMES[readyState]})`);
+    return new Error(
+      `WebSocket is not open: readyState ${readyState} (${STATE_NAMES[readyState]})`,
+    );
   }
 
   #connected(): Connection {

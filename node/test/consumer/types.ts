@@ -13,6 +13,7 @@ import * as net from 'ferrings/net';
 import { parseMultipart } from 'ferrings/parse';
 import 'ferrings/register';
 import * as tls from 'ferrings/tls';
+import { WebSocket, WebSocketServer } from 'ferrings/ws';
 
 class Request extends http.IncomingMessage {
   user = '';
@@ -74,3 +75,16 @@ createHttpServer().route('POST', '/:id', async (req, res) => {
 });
 // @ts-expect-error: only createHttpServer() gives a response sendFile.
 http.createServer().route('GET', '/', (_req, res) => res.sendFile('a'));
+
+class Member extends WebSocket {
+  name = '';
+}
+const chat = new WebSocketServer({ server: createHttpServer(), WebSocket: Member });
+chat.on('connection', (ws, req) => {
+  ws.subscribe(req.url ?? ws.name);
+  ws.on('message', (data, binary) => chat.publish(ws.name, data, { binary, except: ws }));
+  ws.onclose = ({ code, target }) => target.name + code;
+  if (ws.readyState === WebSocket.OPEN) ws.send('hello', (error) => error?.message);
+  // @ts-expect-error: an object is not a message.
+  ws.send({});
+});

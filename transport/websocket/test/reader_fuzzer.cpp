@@ -29,7 +29,8 @@ std::vector<Received> decode(const Settings& settings, Bytes input, size_t piece
   std::vector<Received> all = receive(session, input, piece_bytes);
   for (Received& each : all) {
     const bool is_data = each.kind == Kind::text || each.kind == Kind::binary;
-    require(each.payload.size() <= (is_data ? settings.longest_message_bytes : kLongestControlBytes));
+    require(each.payload.size() <=
+            (is_data ? settings.longest_message_bytes : kLongestControlBytes));
     require(&each == &all.back() || (each.kind != Kind::fault && each.kind != Kind::close));
     if (each.kind == Kind::text && settings.checks_utf8) require(is_utf8(as_bytes(each.payload)));
     // Of two faults in one compressed frame, either may be found first.

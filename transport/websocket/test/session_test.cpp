@@ -14,7 +14,8 @@ using Kind = Incoming::Kind;
 std::string noise(size_t length) {
   std::string text(length, '\0');
   uint32_t state = 1;
-  for (char& letter : text) letter = static_cast<char>((state = state * 1664525 + 1013904223) >> 24);
+  for (char& letter : text)
+    letter = static_cast<char>((state = state * 1664525 + 1013904223) >> 24);
   return text;
 }
 

@@ -41,7 +41,12 @@ async function connect(onBurst) {
     at = (at + length) % EXPECTED.length;
     if (at === 0) onBurst(socket);
   }
-  const socket = net.connect({ port, host: '127.0.0.1', noDelay: true, onread: { buffer, callback } });
+  const socket = net.connect({
+    port,
+    host: '127.0.0.1',
+    noDelay: true,
+    onread: { buffer, callback },
+  });
   socket.on('end', () => socket.destroy(new Error('the server has closed a connection')));
   socket.write(HANDSHAKE);
   await once(socket, 'upgraded');

@@ -23,5 +23,8 @@ const APPLICATIONS = {
   },
 };
 
-wss.on('connection', APPLICATIONS[kind === 'ws' && application === 'publish' ? 'loop' : application]);
+wss.on(
+  'connection',
+  APPLICATIONS[kind === 'ws' && application === 'publish' ? 'loop' : application],
+);
 server.listen({ host: '127.0.0.1', port: 0, backlog: 1024 }, () => announce(server.address().port));

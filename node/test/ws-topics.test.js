@@ -6,7 +6,7 @@ const { test } = require('node:test');
 
 const { WebSocketServer } = require('ferrings/ws');
 const { KiB, MiB, pattern, until } = require('./support/traffic');
-const { frame, HOSTS, listOf, onOurs, request, startOn } = require('./support/websocket');
+const { frame, HOSTS, listOf, NODE_TLS, onOurs, request, startOn } = require('./support/websocket');
 
 onOurs('topics', (start) => {
   test('reach their subscribers, in order with their own sends', async (t) => {
@@ -81,7 +81,7 @@ onOurs('topics', (start) => {
 test('one topic spans servers of every kind', async (t) => {
   const wss = new WebSocketServer({ noServer: true });
   const peers = [];
-  for (const host of Object.values(HOSTS)) {
+  for (const host of [...Object.values(HOSTS), NODE_TLS]) {
     const { server, dial } = await startOn(host, t, { noServer: true });
     peers.push(dial().send(request()));
     wss.handleUpgrade(...(await once(server, 'upgrade')), (ws) => ws.subscribe('news'));

@@ -13,7 +13,7 @@ bool WebSocketHandler::take_over(Bridge& bridge, uint32_t index,
                                  const websocket::Settings& settings) {
   if (!bridge.stream(index)) return false;
   Bridge::Channel& channel = bridge.channel(index);
-  if (channel.session != nullptr || channel.protocol != nullptr) return false;
+  if (channel.session != nullptr || of(bridge, index) != nullptr) return false;
   auto& handler = bridge.loop().create<WebSocketHandler>(bridge, index, settings);
   channel.stream = &handler.stream_;
   channel.protocol = &handler;
@@ -44,6 +44,7 @@ void WebSocketHandler::on_flush() {
   } else if (stage_ == Stage::taking_over) {
     stage_ = Stage::catching_up;
     stream_.below().set_handler(*this);
+    stream_.connection().cover_with(stream_);
     bridge_.sink().emit(event::WebSocketTaken{index_});
     on_drain(stream_.below());
   } else if (stage_ == Stage::reading) {

@@ -13,7 +13,7 @@ namespace ferrings::addon {
 // up, and holds later input until JavaScript has passed them all back to decode().
 class WebSocketHandler final : public Handle, private StreamHandler, public Protocol {
  public:
-  // False if the channel has closed, or another protocol has it.
+  // False if the channel has closed, or is not a plain stream.
   static bool take_over(Bridge& bridge, uint32_t index, const websocket::Settings& settings);
   // Null unless that channel is an open WebSocket.
   static WebSocketHandler* of(Bridge& bridge, uint32_t index);

@@ -3,13 +3,17 @@
 const assert = require('node:assert/strict');
 const { once } = require('node:events');
 const http = require('node:http');
+const https = require('node:https');
 const net = require('node:net');
 const { describe } = require('node:test');
+const tls = require('node:tls');
 
 const { createHttpServer } = require('ferrings');
 const dropIn = require('ferrings/http');
+const secureDropIn = require('ferrings/https');
 const ours = require('ferrings/ws');
 const control = require('ws');
+const { makeCertificates } = require('./certificates');
 const { BACKEND, HOST, ignore, listen } = require('./traffic');
 const { closePayload, frame, OPCODES, request } = require('./websocket-frames');
 
@@ -83,6 +87,14 @@ class RawPeer {
 
 const plain = { scheme: 'ws', dial: (port) => net.connect({ port, host: HOST, noDelay: true }) };
 
+const { ca, server: identity } = makeCertificates();
+const secureContext = tls.createSecureContext({ ca });
+const secure = {
+  scheme: 'wss',
+  dial: (port) => tls.connect({ port, host: HOST, secureContext }).setNoDelay(),
+  clientOptions: { ca },
+};
+
 const HOSTS = {
   inline: { ...plain, api: ours, backend: BACKEND, create: () => dropIn.createServer() },
   ioThread: {
@@ -91,8 +103,22 @@ const HOSTS = {
     backend: BACKEND,
     create: () => createHttpServer({ ioThread: true }),
   },
+  TLS: {
+    ...secure,
+    api: ours,
+    backend: BACKEND,
+    create: () => secureDropIn.createServer(identity),
+  },
   'on node:http': { ...plain, api: ours, backend: 'node', create: () => http.createServer() },
   'the ws package': { ...plain, api: control, create: () => http.createServer() },
+};
+
+/** It differs too little from the others to have every test. */
+const NODE_TLS = {
+  ...secure,
+  api: ours,
+  backend: 'node',
+  create: () => https.createServer(identity),
 };
 
 /** A WebSocket server, and ways to reach it. They last until the test ends. */
@@ -101,8 +127,9 @@ async function startOn(host, t, options = {}, onSocket = ignore) {
   const port = await listen(t, server);
   const wss = new host.api.WebSocketServer(options.noServer ? options : { server, ...options });
   const url = `${host.scheme}://${HOST}:${port}`;
+  const sockets = [];
   wss.on('connection', (ws, req) => {
-    if (host.backend) assert.equal(ws.info().backend, host.backend);
+    sockets.push(ws);
     // Not once(), which an 'error' would reject.
     ws.closed = new Promise((resolve) =>
       ws.on('close', (code, text) => resolve([code, `${text}`])),
@@ -111,10 +138,16 @@ async function startOn(host, t, options = {}, onSocket = ignore) {
     onSocket(ws, req);
   });
 
+  const peers = [];
+  t.after(() => {
+    for (const peer of peers) peer.destroy();
+    for (const ws of sockets) if (host.backend) assert.equal(ws.info().backend, host.backend);
+  });
+
   function dial() {
     const peer = new RawPeer(host.dial(port));
     peer.socket.allowHalfOpen = true;
-    t.after(() => peer.socket.destroy());
+    peers.push(peer.socket);
     return peer;
   }
 
@@ -132,7 +165,7 @@ async function startOn(host, t, options = {}, onSocket = ignore) {
   async function pair(...list) {
     const [protocols, more] = Array.isArray(list[0]) ? list : [[], ...list];
     const client = new control.WebSocket(url, protocols, { ...host.clientOptions, ...more });
-    t.after(() => client.terminate());
+    client.on('upgrade', ({ socket }) => peers.push(socket));
     client.received = [];
     client.on('message', (data, isBinary) => client.received.push(isBinary ? data : `${data}`));
     const [[ws]] = await Promise.all([once(wss, 'connection'), once(client, 'open')]);
@@ -160,5 +193,5 @@ const echo = (ws) => ws.on('message', (data, binary) => ws.send(data, { binary }
 
 module.exports = {
   ...{ closePayload, echo, frame, listOf, RawPeer, request },
-  ...{ HOSTS, onOurs, onOursAndWs, startOn },
+  ...{ HOSTS, NODE_TLS, onOurs, onOursAndWs, startOn },
 };

@@ -11,8 +11,10 @@ const { parseArgs } = require('node:util');
 
 const { drawChart } = require('./lib/chart');
 
-const USAGE = 'ci/bench [--list] [--json FILE] [--chart FILE] [--rounds N] [--seconds N] [CASE...]';
+const USAGE =
+  'ci/bench [--list] [--baseline CHECKOUT] [--json FILE] [--chart FILE] [--rounds N] [--seconds N] [CASE...]';
 const options = {
+  baseline: { type: 'string' },
   chart: { type: 'string' },
   json: { type: 'string' },
   list: { type: 'boolean' },
@@ -92,6 +94,10 @@ async function main() {
 
   const host = { node: process.version, kernel: os.release(), cpu: os.cpus()[0].model };
   const settings = { rounds: count('rounds'), seconds: count('seconds') };
+  if (values.baseline !== undefined) {
+    process.env.BENCHMARK_BASELINE = path.resolve(values.baseline);
+    settings.baseline = true;
+  }
   const rows = [];
   for (const [index, { name, run }] of cases.entries()) {
     process.stderr.write(`[${index + 1}/${cases.length}] ${name} `);

@@ -9,7 +9,7 @@ const { text } = require('node:stream/consumers');
 const { setTimeout: sleep } = require('node:timers/promises');
 
 const { median } = require('../../../lib/median');
-const { withSubjects } = require('./subject');
+const { inBaseline, withSubjects } = require('./subject');
 
 const WARM_UP_SECONDS = 2;
 
@@ -38,7 +38,7 @@ async function systemCallsEach(subject, load, seconds) {
  * A case that compares `ours` with `theirs`, each { server, runtime?, cores?, label? }, under `load`.
  * `targets` has any of perCpu, rate, p50, p99 (on the ratio) and systemCalls (on our figure).
  */
-function compare({ name, ours, theirs, load, unit = 'requests', targets = {} }) {
+function compare({ name, ours, theirs: peer, load, unit = 'requests', targets: goals = {} }) {
   const measures = {
     perCpu: `${unit} per CPU second`,
     rate: `${unit} per second`,
@@ -46,7 +46,7 @@ function compare({ name, ours, theirs, load, unit = 'requests', targets = {} }) 
     p99: 'p99, us',
     peakMib: 'peak RSS, MiB',
   };
-  const run = ({ rounds, seconds, progress }) =>
+  const measure = (theirs, targets, { rounds, seconds, progress }) =>
     withSubjects([ours, theirs], async (subjects) => {
       for (const subject of subjects) await load(subject.port, WARM_UP_SECONDS);
       const pairs = [];
@@ -60,8 +60,8 @@ function compare({ name, ours, theirs, load, unit = 'requests', targets = {} }) 
       }
       const rows = Object.entries(measures)
         .filter(([key]) => key in pairs[0][0])
-        .map(([key, measure]) => ({
-          measure,
+        .map(([key, what]) => ({
+          measure: what,
           ours: median(pairs.map(([a]) => a[key])),
           theirs: median(pairs.map(([, b]) => b[key])),
           ratio: median(pairs.map(([a, b]) => a[key] / b[key])),
@@ -77,6 +77,8 @@ function compare({ name, ours, theirs, load, unit = 'requests', targets = {} }) 
       }
       return rows.map((row) => ({ ...row, peer: theirs.label }));
     });
+  const run = (settings) =>
+    settings.baseline ? measure(inBaseline(ours), {}, settings) : measure(peer, goals, settings);
   return { name, run };
 }
 

@@ -25,7 +25,7 @@ function installPackages() {
 function installNginx() {
   const script = 'source "$1"; conda_install "$CACHE/nginx" nginx=1.31.1 >&2; echo -n "$CACHE"';
   const cache = execFileSync('bash', ['-c', script, 'bash', SETUP], { encoding: 'utf8' });
-  process.env.NGINX = path.join(cache, 'nginx', 'sbin', 'nginx');
+  process.env.BENCHMARK_NGINX = path.join(cache, 'nginx', 'sbin', 'nginx');
 }
 
 const inPeers = ([file, ...list]) => [path.join(PEERS, file), ...list];

@@ -59,6 +59,13 @@ class Subject {
   }
 }
 
+/** The same server, on the ferrings of another checkout. */
+const inBaseline = (server) => ({
+  ...server,
+  runtime: [...NODE, '--require', path.join(__dirname, 'baseline.js')],
+  label: 'the baseline',
+});
+
 /** Starts the servers, passes them to `use`, and stops them. */
 async function withSubjects(servers, use) {
   const subjects = [];
@@ -83,4 +90,4 @@ function announce(port) {
   process.send(port);
 }
 
-module.exports = { announce, LOAD_CORE, withSubjects };
+module.exports = { announce, inBaseline, LOAD_CORE, withSubjects };

@@ -12,7 +12,7 @@ const folder = path.join(__dirname, '..', '..', '..', '..', 'build', 'nginx');
 const TEMPORARY = ['client_body', 'proxy', 'fastcgi', 'uwsgi', 'scgi'];
 
 const settings = (port) => `
-daemon off; master_process off; pid pid;
+daemon off; master_process off; pid pid; ${process.getuid() === 0 ? 'user root;' : ''}
 events { worker_connections 4096; }
 http {
   access_log off; keepalive_requests 1000000000;
@@ -32,5 +32,5 @@ const probe = net.createServer().listen(0, '127.0.0.1', () => {
     fs.writeFileSync(path.join(folder, name), text);
   }
   const words = ['nginx', '-p', folder, '-c', 'settings', '-e', 'stderr'];
-  process.send(port, () => process.execve(process.env.NGINX, words));
+  process.send(port, () => process.execve(process.env.BENCHMARK_NGINX, words));
 });

@@ -56,6 +56,9 @@ async function meet(t, server, port, options) {
   return [outcome, client];
 }
 
+/** Newer clients of Node's put the server's name before a session, and offer it to no other. */
+const withoutName = (session) => session.subarray(session.indexOf('\x30\x82', 0, 'latin1'));
+
 const verdictOf = (outcome) =>
   typeof outcome === 'string' ? 'refused' : [outcome.authorized, outcome.authorizationError];
 
@@ -145,6 +148,19 @@ for (const maxVersion of ['TLSv1.2', 'TLSv1.3']) {
         return found;
       });
       assert.deepEqual(verdicts, [[true, null], 'refused', 'refused', [true, null]]);
+    });
+
+    test('a session that one name has trusted does not resume under another', async (t) => {
+      const server = tls.createServer({ ...identity, maxVersion, ca, requestCert: true });
+      server.addContext('other.test', { ...other, ca: clients.ca });
+      const port = await listen(t, server);
+      const first = dial(t, port, { ...clients.trusted, servername: 'other.test' });
+      const [session] = await once(first.resume(), 'session');
+      const offer = { session: withoutName(session), rejectUnauthorized: false };
+      const [same] = await meet(t, server, port, { ...offer, servername: 'other.test' });
+      assert.deepEqual([same.isSessionReused(), same.authorized], [true, true]);
+      const [another] = await meet(t, server, port, { ...offer, servername: 'localhost' });
+      assert.equal(verdictOf(another), 'refused');
     });
 
     test('logs the keys that the client has', async (t) => {

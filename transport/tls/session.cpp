@@ -3,6 +3,7 @@
 #include <openssl/err.h>
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 
 namespace ferrings::tls {
@@ -59,6 +60,7 @@ const BIO_METHOD* Session::wire_method() {
 
 std::shared_ptr<Session> Session::create(const Context& context, Policy policy, Stream& wire) {
   SSL_CTX* shared = context.get();
+  SSL_CTX_set_client_hello_cb(shared, on_hello, nullptr);
   SSL_CTX_set_alpn_select_cb(shared, on_protocols, nullptr);
   SSL_CTX_sess_set_get_cb(shared, nullptr);
   SSL_CTX_sess_set_new_cb(shared, nullptr);
@@ -127,6 +129,24 @@ void Session::on_state(const SSL* ssl, int state, int /*value*/) {
     session.finished_handshake_ = true;
     session.expects_handshake_ = false;
   }
+}
+
+// A resumed session keeps its verdict, and each name may trust other authorities. So a session
+// resumes only under the name that it began with.
+int Session::on_hello(SSL* ssl, int* /*alert*/, void*) {
+  const Policy& policy = of(ssl).policy_;
+  if (!policy.requests_certificate || !policy.chooses_identity) return SSL_CLIENT_HELLO_SUCCESS;
+  const unsigned char* name = nullptr;
+  size_t length = 0;
+  std::string scope = policy.session_id_context + '\0';
+  if (SSL_client_hello_get0_ext(ssl, TLSEXT_TYPE_server_name, &name, &length) == 1) {
+    scope.append(name, name + length);
+  }
+  std::array<unsigned char, SSL_MAX_SID_CTX_LENGTH> digest{};
+  const bool scoped =
+      EVP_Digest(scope.data(), scope.size(), digest.data(), nullptr, EVP_sha256(), nullptr) == 1 &&
+      SSL_set_session_id_context(ssl, digest.data(), digest.size()) == 1;
+  return scoped ? SSL_CLIENT_HELLO_SUCCESS : SSL_CLIENT_HELLO_ERROR;
 }
 
 int Session::on_protocols(SSL* ssl, const unsigned char** chosen, unsigned char* length,

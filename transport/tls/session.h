@@ -26,6 +26,8 @@ struct Policy {
   bool logs_keys = false;
   // For ALPN, best first, each after a byte with its length.
   std::string protocols;
+  // The context's own, which OpenSSL does not give back. Needed with the first and third flags.
+  std::string session_id_context;
   // Also bounds a renegotiation.
   std::chrono::milliseconds handshake_timeout{120'000};
   // By the peer, with less than the window between any two.
@@ -92,6 +94,7 @@ class Session {
   static Session& of(const SSL* ssl) { return *static_cast<Session*>(SSL_get_app_data(ssl)); }
   static const BIO_METHOD* wire_method();
   static void on_state(const SSL* ssl, int state, int /*value*/);
+  static int on_hello(SSL* ssl, int* /*alert*/, void*);
   static int on_protocols(SSL* ssl, const unsigned char** chosen, unsigned char* length,
                           const unsigned char* offered, unsigned int offered_length, void*);
 

@@ -65,6 +65,7 @@ void start(TlsCall info) {
                      .chooses_identity = (flags & TlsFlag::kChoosesIdentity) != 0,
                      .logs_keys = (flags & TlsFlag::kLogsKeys) != 0,
                      .protocols = std::string(view_in(info[4])),
+                     .session_id_context = info[9].As<Napi::String>(),
                      .handshake_timeout = std::chrono::milliseconds(to_uint32(info[5])),
                      .most_renegotiations = to_uint32(info[6]),
                      .renegotiation_window = std::chrono::seconds(to_uint32(info[7]))};

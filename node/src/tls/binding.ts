@@ -23,6 +23,7 @@ export interface NativeTls {
     mostRenegotiations: number,
     renegotiationWindowSeconds: number,
     input: Buffer,
+    sessionIdContext: string,
   ): void;
   chooseIdentity(loop: NativeLoop, channel: number, context: NativeContext | undefined): void;
   fact(loop: NativeLoop, channel: number, fact: TlsFact): Buffer[];

@@ -88,6 +88,7 @@ export class TlsConnection implements ChannelLayer, Carried {
       toUint32(CLIENT_RENEG_LIMIT),
       toUint32(CLIENT_RENEG_WINDOW),
       input,
+      server.sessionIdContext,
     );
   }
 

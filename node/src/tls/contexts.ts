@@ -18,6 +18,7 @@ export interface Credentials {
 export type TlsServer = tls.Server & {
   _sharedCreds: Credentials;
   _contexts: [name: RegExp, context: Handle][];
+  sessionIdContext: string;
   requestCert: boolean;
   rejectUnauthorized: boolean;
   pauseOnConnect: boolean;

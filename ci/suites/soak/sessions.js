@@ -6,6 +6,7 @@ const { randomInt } = require('node:crypto');
 const { setTimeout: sleep } = require('node:timers/promises');
 
 const { FIXED_BODY, FRINGE_BYTES, ORDER_BYTES } = require('./services');
+const { WEBSOCKET_JOBS, webSocketExchange } = require('./websocket');
 
 const STREAM_JOBS = ['echo', 'slow-echo', 'proxy', 'file'];
 const HTTP_JOBS = ['echo', 'slow-echo', 'whole', 'pieces', 'file', 'fixed'];
@@ -13,7 +14,10 @@ const MANNERS = ['prompt', 'slow-reader', 'slow-writer', 'reset', 'hang-up'];
 const MOST_BYTES = 2 * 1024 * 1024;
 const MOST_REQUESTS = 4;
 
-const jobsOf = ({ protocol }) => (protocol === 'http' ? HTTP_JOBS : STREAM_JOBS);
+const familyOf = ({ protocol }) =>
+  /^h/.test(protocol) ? 'http' : /^ws/.test(protocol) ? 'ws' : 'stream';
+const jobsOf = (service) =>
+  ({ http: HTTP_JOBS, ws: WEBSOCKET_JOBS, stream: STREAM_JOBS })[familyOf(service)];
 const isEcho = (job) => ['echo', 'slow-echo', 'proxy'].includes(job);
 
 /** Every order of magnitude is as likely as another. */
@@ -83,6 +87,9 @@ async function httpExchange(peer, firstJob, data, pace) {
   await peer.expectEnd();
 }
 
+const wsExchange = (peer, job, data, pace) =>
+  webSocketExchange(peer, job, () => pickRange(data).bytes, pace);
+
 class GaveUp extends Error {}
 
 function adopt(peer, manner) {
@@ -102,7 +109,9 @@ function adopt(peer, manner) {
 
 /** Resolves to 'whole' or 'abandoned'. */
 async function runSession(peer, { service, job, manner }, data) {
-  const exchange = service.protocol === 'http' ? httpExchange : streamExchange;
+  const exchange = { http: httpExchange, ws: wsExchange, stream: streamExchange }[
+    familyOf(service)
+  ];
   try {
     await exchange(peer, job, data, adopt(peer, manner));
     return 'whole';

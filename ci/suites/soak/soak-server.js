@@ -11,6 +11,7 @@ const tls = require('ferrings/tls');
 const { SERVER_HOST } = require('./network');
 const { answerQuestions } = require('./server-process');
 const { FIXED_BODY, FRINGE_BYTES, ORDER_BYTES, SERVICES } = require('./services');
+const { serveWebSocket } = require('./websocket');
 
 // A reset can be lost like any packet, and only a probe then finds that the peer has gone.
 const PROBING = { keepAlive: true, keepAliveInitialDelay: 1000 };
@@ -90,16 +91,15 @@ function onRequest(req, res) {
   HTTP_JOBS[job](req, res, { offset: Number(offset), length: Number(length) });
 }
 
-function create({ protocol, options }) {
+function create({ protocol, secure, options }) {
   const streamOptions = { ...options, ...PROBING, allowHalfOpen: true };
   if (protocol === 'tcp') return net.createServer(streamOptions, onStream);
-  if (protocol === 'tls') {
-    const server = tls.createServer({ ...streamOptions, ...settings.identity }, onStream);
-    return server.on('tlsClientError', (_error, socket) => socket.destroy());
-  }
-  const server = createHttpServer({ ...options, ...PROBING, keepAliveTimeout: 300_000 }, onRequest);
+  const identity = secure ? settings.identity : {};
+  if (protocol === 'tls') return tls.createServer({ ...streamOptions, ...identity }, onStream);
+  const http = { keepAliveTimeout: 300_000, http2: protocol.startsWith('h2') };
+  const server = createHttpServer({ ...options, ...PROBING, ...identity, ...http }, onRequest);
   server.route('GET', '/fixed', FIXED_BODY);
-  return server;
+  return protocol.startsWith('ws') ? serveWebSocket(server) : server;
 }
 
 /** Replaces a service's server. The old one goes on serving the connections that it has. */

@@ -12,7 +12,8 @@ const tls = require('node:tls');
 
 const { makeCertificates } = require('../../../node/test/support/certificates');
 const { median } = require('../../lib/median');
-const { createNetwork } = require('./network');
+const { Http2Peer } = require('./http2-session');
+const { createNetwork, SERVER_HOST } = require('./network');
 const { CutOff, Peer } = require('./peer');
 const { ServerProcess, cpuMicroseconds } = require('./server-process');
 const { SERVICES } = require('./services');
@@ -80,9 +81,11 @@ class Host {
     const index = SERVICES.indexOf(service);
     const restarts = this.#restarts[index];
     const before = restarts.ended;
-    const peer = new Peer(this.firstPort + index, service.protocol === 'tls' && secureContext);
+    const to = [this.firstPort + index, service.secure && secureContext];
+    const isHttp2 = service.protocol.startsWith('h2');
+    const peer = isHttp2 ? new Http2Peer(SERVER_HOST, ...to) : new Peer(...to);
     try {
-      const outcome = await runSession(peer, card, data);
+      const outcome = await (isHttp2 ? peer.run(card, data) : runSession(peer, card, data));
       totals[outcome]++;
       if (outcome === 'whole') completed.add(`${service.name}: ${job}`);
     } catch (error) {

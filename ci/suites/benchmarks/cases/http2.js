@@ -1,59 +1,27 @@
 'use strict';
 
-const { execFileSync } = require('node:child_process');
-const fs = require('node:fs');
-const path = require('node:path');
-
-const { makeCertificates } = require('../../../../node/test/support/certificates');
 const { compare } = require('../lib/compare');
-const { h2load } = require('../lib/http2-load');
+const { h2load } = require('../lib/load');
+const { bun, moro, nginx } = require('../lib/peers');
 
-const PEERS = path.join(__dirname, '..', 'peers');
-const BUN_ARCH = { x64: 'x64', arm64: 'aarch64' }[process.arch];
+const node = (scheme) => ({ server: ['http2.js', 'node', scheme], label: 'node:http2' });
 
-function installPeers() {
-  const changed = (file) => fs.statSync(path.join(PEERS, file), { throwIfNoEntry: false })?.mtimeMs;
-  if (changed('node_modules/.package-lock.json') >= changed('package.json')) return;
-  const flags = ['--ignore-scripts', '--no-audit', '--no-fund', '--loglevel=error'];
-  execFileSync('npm', ['install', ...flags], {
-    cwd: PEERS,
-    stdio: ['ignore', 'ignore', 'inherit'],
+const against = (name, scheme, theirs, least, backend = 'io_uring') =>
+  compare({
+    name: `http2/${name}`,
+    ours: { server: ['http2.js', backend, scheme] },
+    theirs,
+    load: h2load(scheme),
+    targets: least ? { perCpu: { least } } : {},
   });
-}
-
-const node = { server: ['http2.js', 'node'], label: 'node:http2' };
-const moro = {
-  server: [path.join(PEERS, 'moro-http2.js')],
-  label: '@morojs/engine',
-  needsInstall: true,
-};
-const bun = {
-  server: [path.join(PEERS, 'bun-http2.js')],
-  runtime: [path.join(PEERS, `node_modules/@oven/bun-linux-${BUN_ARCH}/bin/bun`)],
-  label: 'Bun',
-  needsInstall: true,
-};
-
-function against(name, scheme, theirs, least, options = {}) {
-  const run = (settings) => {
-    if (theirs.needsInstall) installPeers();
-    const identity = scheme === 'https' ? makeCertificates().server : {};
-    return compare({
-      ours: { server: ['http2.js', 'engine', JSON.stringify({ ...identity, ...options })] },
-      theirs: { ...theirs, server: [...theirs.server, JSON.stringify(identity)] },
-      load: h2load({ scheme }),
-      targets: least ? { perCpu: { least } } : {},
-    }).run(settings);
-  };
-  return { name: `http2/${name}`, run };
-}
 
 module.exports = [
-  against('tls/node', 'https', node, 2.5),
-  against('tls/moro', 'https', moro, 1),
-  against('tls/bun', 'https', bun),
-  against('cleartext/node', 'http', node, 2.5),
-  against('cleartext/moro', 'http', moro, 1),
-  against('cleartext/bun', 'http', bun),
-  against('epoll/node', 'https', node, 2.5, { backend: 'epoll' }),
+  against('tls/node', 'https', node('https'), 2.5),
+  against('tls/epoll', 'https', node('https'), 2.5, 'epoll'),
+  against('tls/moro', 'https', moro('moro-http2.js', 'https'), 1),
+  against('tls/bun', 'https', bun('bun-http2.js', 'https')),
+  against('tls/nginx', 'https', nginx()),
+  against('cleartext/node', 'http', node('http'), 2.5),
+  against('cleartext/moro', 'http', moro('moro-http2.js', 'http'), 1),
+  against('cleartext/bun', 'http', bun('bun-http2.js', 'http')),
 ];

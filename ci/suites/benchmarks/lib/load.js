@@ -66,4 +66,16 @@ async function fullHandshakes(port, seconds) {
   return { count, seconds: (performance.now() - began) / 1000 };
 }
 
-module.exports = { bulkEcho, fullHandshakes, tlsEcho, upload, wrk, wrkWithScript };
+/** Ten connections with 100 streams each. Without TLS it uses prior knowledge. */
+const h2load = (scheme) => async (port, seconds) => {
+  const url = `${scheme}://127.0.0.1:${port}/`;
+  const output = await onLoadCore('h2load', '-t1', '-c10', '-m100', `-D${seconds}`, url);
+  const [, count] = /(\d+) succeeded, 0 failed, 0 errored, 0 timeout/.exec(output) ?? [];
+  // It would fall back to HTTP/1.1.
+  if (!(count > 0) || !/Application protocol: h2/.test(output)) {
+    throw new Error(`h2load saw errors, or no HTTP/2:\n${output}`);
+  }
+  return { count: Number(count), seconds };
+};
+
+module.exports = { bulkEcho, fullHandshakes, h2load, tlsEcho, upload, wrk, wrkWithScript };

@@ -1,14 +1,15 @@
 'use strict';
 
-// moro-http2.js OPTIONS: @morojs/engine with HTTP/2, in its fastest way. A `key` means TLS.
+// moro-http2.js SCHEME: @morojs/engine with HTTP/2, in its fastest way.
 
 const engine = require('@morojs/engine');
 
+const { identity } = require('../lib/identity');
 const { announce } = require('../lib/subject');
 
 const GREETING = 'hello world';
 
-const identity = JSON.parse(process.argv[2]);
+const secure = process.argv[2] === 'https';
 const callbacks = {
   onRequest: (request) => engine.respondPrepared(request, template, GREETING),
   onAborted() {},
@@ -20,7 +21,7 @@ const callbacks = {
     return count;
   },
 };
-const server = engine.serve(callbacks, { http2: true, ...(identity.key && { ssl: identity }) });
+const server = engine.serve(callbacks, { http2: true, ...(secure && { ssl: identity() }) });
 const { descriptors, control } = engine.getBatchBuffers(server);
 const template = engine.prepareResponse(server, 200, ['Content-Type', 'text/plain']);
 announce(engine.listen(server, '127.0.0.1', 0));

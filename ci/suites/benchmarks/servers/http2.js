@@ -1,13 +1,14 @@
 'use strict';
 
-// http2.js node|engine [OPTIONS]: one ordinary handler, on either server. A `key` means TLS.
+// http2.js node|BACKEND SCHEME: one ordinary handler, on either server.
 
 const http2 = require('node:http2');
 
+const { identity } = require('../lib/identity');
 const { announce } = require('../lib/subject');
 
-const [kind, given = '{}'] = process.argv.slice(2);
-const options = JSON.parse(given);
+const [backend, scheme] = process.argv.slice(2);
+const options = scheme === 'https' ? identity() : {};
 
 function plain(req, res) {
   res.setHeader('Content-Type', 'text/plain');
@@ -15,8 +16,8 @@ function plain(req, res) {
 }
 
 function createServer() {
-  if (kind === 'engine') {
-    return require('ferrings').createHttpServer({ ...options, http2: true }, plain);
+  if (backend !== 'node') {
+    return require('ferrings').createHttpServer({ ...options, backend, http2: true }, plain);
   }
   return options.key ? http2.createSecureServer(options, plain) : http2.createServer(plain);
 }

@@ -161,9 +161,9 @@ onOursAndWs('a socket', (start, { api, isOurs }) => {
 
   test('terminate() sends what the kernel takes', async (t) => {
     const peer = await (await start(t)).raw();
-    peer.ws.send('last');
+    for (let count = 0; count < 100; count++) peer.ws.send(pattern(count, KiB));
     peer.ws.terminate();
-    await peer.expect('text', 'last');
+    for (let count = 0; count < 100; count++) await peer.expect('binary', pattern(count, KiB));
     await peer.expectEnd();
     assert.deepEqual(await peer.ws.closed, [1006, '']);
   });
@@ -345,7 +345,11 @@ onOurs('memory', (start) => {
       peer.ws.send(bytes);
       structuredClone(bytes.fill(0).buffer, { transfer: [bytes.buffer] });
     }
+    const reused = Buffer.alloc(100 * KiB);
+    const fillings = [1, 2, 2, 3];
+    for (const filling of fillings) peer.ws.send(reused.fill(filling));
     for (const size of sizes) await peer.expect('binary', pattern(0, size));
+    for (const filling of fillings) await peer.expect('binary', reused.fill(filling));
   });
 
   test("a message never shows another connection's bytes", async (t) => {

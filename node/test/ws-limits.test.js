@@ -106,7 +106,11 @@ function scriptedServer(options) {
   const wss = new (require('ferrings/ws').Server)({ port: 0, host: '127.0.0.1', ...options });
   let longOnes = 0;
   const commands = {
-    publish: () => times(48, () => wss.publish('news', Buffer.alloc(256 * KiB))),
+    broadcast() {
+      const bytes = Buffer.alloc(6 * MiB);
+      wss.publish('news', bytes);
+      for (const client of wss.clients) client.send(bytes);
+    },
     exit(ws) {
       for (let index = 0; index < 300; index++) ws.send(pattern(index, 1000));
       wss.publish('news', 'published');
@@ -160,16 +164,16 @@ for (const ioThread of [false, true]) {
       return { resident: after.resident - before.resident, mapped: after.mapped - before.mapped };
     }
 
-    test('holds nothing for a declared length, and a publication only once', async (t) => {
+    test('holds nothing for a declared length, and a broadcast only once', async (t) => {
       const { child, connect } = await launch(t, {});
       const [asker, ...others] = await times(30, connect);
       const { resident, mapped } = await growth(child, async () => {
         for (const peer of others) peer.send(frame('binary', 'a', { length: 100 * MiB }));
         await asker.send(frame('ping')).expect('pong');
-        asker.send(frame('text', 'publish'));
-        for (let count = 0; count < 48; count++) await asker.frame();
+        asker.send(frame('text', 'broadcast'));
+        for (let count = 0; count < 2; count++) await asker.frame();
       });
-      // 2,900 MiB were declared, and 12 MiB were published to each of 30.
+      // 2,900 MiB were declared, and 12 MiB went to each of 30.
       assert.ok(mapped < 500 && resident < 64, `${mapped} and ${resident}`);
     });
 

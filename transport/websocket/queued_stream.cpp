@@ -1,5 +1,8 @@
 #include "ferrings/transport/websocket/queued_stream.h"
 
+#include <cstring>
+#include <utility>
+
 namespace ferrings::websocket {
 namespace {
 
@@ -7,6 +10,21 @@ namespace {
 constexpr size_t kLongestCopiedBytes = size_t{16} * 1024;
 // A copy of less costs no more than its own place in the queue would.
 constexpr size_t kShortestSharedBytes = 64;
+
+// A program that sends one long message to each of its clients in turn must not need a copy for each.
+// Null unless the last call was for the same memory.
+SharedBytes share_if_repeated(Bytes bytes) {
+  thread_local std::pair<const void*, size_t> last_place;
+  thread_local std::weak_ptr<const ByteVector> last_copy;
+  const decltype(last_place) place{bytes.data(), bytes.size()};
+  if (std::exchange(last_place, place) != place) return nullptr;
+  SharedBytes copy = last_copy.lock();
+  if (!copy || copy->size() != bytes.size() ||
+      std::memcmp(copy->data(), bytes.data(), bytes.size()) != 0) {
+    last_copy = copy = std::make_shared<const ByteVector>(bytes.begin(), bytes.end());
+  }
+  return copy;
+}
 
 }  // namespace
 
@@ -42,6 +60,15 @@ void QueuedStream::queue_copy(Bytes bytes) {
     const Bytes part = bytes.first(std::min(bytes.size(), kReadyBytes - tail.size()));
     tail.insert(tail.end(), part.begin(), part.end());
     bytes = bytes.subspan(part.size());
+  }
+}
+
+void QueuedStream::put(Bytes bytes) {
+  const SharedBytes shared = bytes.size() > kLongestCopiedBytes ? share_if_repeated(bytes) : nullptr;
+  if (shared) {
+    put_shared(shared);
+  } else {
+    std::ignore = write(bytes);
   }
 }
 

@@ -23,7 +23,7 @@ class QueuedStream final : public Stream, public Outlet {
   // Whether its input is no longer wanted.
   [[nodiscard]] bool closing() const { return ending_ == Ending::close; }
 
-  void put(Bytes bytes) override { std::ignore = write(bytes); }
+  void put(Bytes bytes) override;
   void put_shared(const SharedBytes& bytes) override;
   void flush() override;
 

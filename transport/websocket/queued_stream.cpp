@@ -11,8 +11,8 @@ constexpr size_t kLongestCopiedBytes = size_t{16} * 1024;
 // A copy of less costs no more than its own place in the queue would.
 constexpr size_t kShortestSharedBytes = 64;
 
-// A program that sends one long message to each of its clients in turn must not need a copy for each.
-// Null unless the last call was for the same memory.
+// A program that sends one long message to each of its clients in turn must not need a copy for
+// each. Null unless the last call was for the same memory.
 SharedBytes share_if_repeated(Bytes bytes) {
   thread_local std::pair<const void*, size_t> last_place;
   thread_local std::weak_ptr<const ByteVector> last_copy;
@@ -64,7 +64,8 @@ void QueuedStream::queue_copy(Bytes bytes) {
 }
 
 void QueuedStream::put(Bytes bytes) {
-  const SharedBytes shared = bytes.size() > kLongestCopiedBytes ? share_if_repeated(bytes) : nullptr;
+  const SharedBytes shared =
+      bytes.size() > kLongestCopiedBytes ? share_if_repeated(bytes) : nullptr;
   if (shared) {
     put_shared(shared);
   } else {

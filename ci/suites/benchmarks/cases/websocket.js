@@ -5,8 +5,8 @@ const path = require('node:path');
 const { promisify } = require('node:util');
 
 const { compare } = require('../lib/compare');
+const { bun, moro } = require('../lib/peers');
 const { LOAD_CORE } = require('../lib/subject');
-const { installPeers, BUN, PEERS } = require('../lib/websocket-peers');
 
 const CLIENT = path.join(__dirname, '..', 'lib', 'websocket-client.js');
 
@@ -26,22 +26,14 @@ const WORKLOADS = {
 
 const RIVALS = {
   ws: (application) => ({ server: ['websocket.js', 'ws', application], label: 'ws on node:http' }),
-  bun: (application) => ({
-    server: [path.join(PEERS, 'bun-websocket.js'), application],
-    runtime: [BUN],
-    label: 'Bun',
-  }),
-  moro: (application) => ({
-    server: [path.join(PEERS, 'moro-websocket.js'), application],
-    label: '@morojs/engine',
-  }),
+  bun: (application) => bun('bun-websocket.js', application),
+  moro: (application) => moro('moro-websocket.js', application),
 };
 
 function against(workload, rival, kind = 'ferrings') {
   const { application, load, least } = WORKLOADS[workload];
-  // @morojs/engine has no topics, and so its subscribers are a loop.
   const target = least && kind === 'ferrings' && { ws: least, moro: 1 }[rival];
-  const comparison = compare({
+  return compare({
     name: `websocket/${kind === 'ferrings' ? '' : `${kind}/`}${workload}/${rival}`,
     ours: { server: ['websocket.js', kind, application] },
     theirs: RIVALS[rival](application),
@@ -49,11 +41,6 @@ function against(workload, rival, kind = 'ferrings') {
     unit: 'messages',
     targets: target ? { perCpu: { least: target } } : {},
   });
-  const run = (settings) => {
-    if (rival !== 'ws') installPeers();
-    return comparison.run(settings);
-  };
-  return { ...comparison, run };
 }
 
 module.exports = [

@@ -33,7 +33,8 @@ export interface EventMap<Target> {
 
 type Type = keyof EventMap<unknown>;
 type Handler<E> = ((event: E) => void) | { handleEvent(event: E): void };
-type Attribute<E> = ((event: E) => void) | null;
+/** A method's type, with which a subclass stays assignable to its base. */
+type Attribute<E> = { handle(event: E): void }['handle'] | null;
 
 /** What each listener that we have put on an emitter stands for. */
 const origins = new WeakMap<object, { handler: unknown; isAttribute: boolean }>();

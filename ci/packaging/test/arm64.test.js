@@ -50,7 +50,7 @@ function makeInitramfs() {
   addTests(release.unpackTarball(within(PACKAGE)));
   fs.mkdirSync(within('app/node_modules/.bin'));
   fs.symlinkSync('../ferrings/node/dist/cli.js', within('app/node_modules/.bin/ferrings'));
-  fs.cpSync(require.resolve('./support/user-program'), within('app/program.js'));
+  release.addProgram(within('app'));
   run(['cp', release.deb('arm64'), debOf('libelf1'), debOf('libnl-3-200'), within('app')]);
   fs.writeFileSync(within('init'), INIT, { mode: 0o755 });
   run(['sh', '-ec', 'find . | cpio --quiet -o -H newc >../initramfs'], { cwd: root });

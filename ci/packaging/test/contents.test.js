@@ -110,6 +110,16 @@ for (const [target, machine, architecture, rpmArchitecture, options] of [
       assert.deepEqual(defined.sort(), entries);
     });
 
+    test("the addon looks for Node's OpenSSL and nghttp2 only when it calls them", () => {
+      assert.doesNotMatch(readelf(file('ferrings.node'), '--dynamic'), /\bNOW\b|BIND_NOW/);
+      const relocations = readelf(file('ferrings.node'), '--relocs');
+      const kinds = matches(
+        relocations,
+        /(R_\w+) +\w+ +(?:SSL|X509|BIO|ERR|EVP|OPENSSL|nghttp2)_/g,
+      );
+      assert.deepEqual([...new Set(kinds.map((kind) => kind.slice(-9)))], ['JUMP_SLOT']);
+    });
+
     test('the .deb holds the command, its documents, and nothing else', () => {
       const deb = release.deb(architecture);
       assert.equal(run(['dpkg-deb', '--field', deb, 'Architecture']), `${architecture}\n`);

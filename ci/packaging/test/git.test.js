@@ -6,7 +6,15 @@ const fs = require('node:fs');
 const path = require('node:path');
 const { before, test } = require('node:test');
 
-const { attempt, checkout, folder, isolated, onlyWith, run } = require('./support/release');
+const {
+  addProgram,
+  attempt,
+  checkout,
+  folder,
+  isolated,
+  onlyWith,
+  run,
+} = require('./support/release');
 
 const repository = folder('repository');
 const install = ['npm', 'install', '--prefer-offline', '--no-audit', `git+file://${repository}`];
@@ -42,7 +50,7 @@ test('where system packages are missing, it names exactly those', () => {
 test('it builds, and runs the doctor and io_uring servers', onlyWith('git'), () => {
   const options = project('complete');
   run(install, options);
-  fs.cpSync(require.resolve('./support/user-program'), path.join(options.cwd, 'program.js'));
+  addProgram(options.cwd);
   const { addon, libnl } = JSON.parse(run([...isolated, process.execPath, 'program.js'], options));
   assert.ok(addon.startsWith(path.join(options.cwd, 'node_modules/ferrings/prebuilds')), addon);
   assert.match(libnl, /^(\/usr)?\/lib/);

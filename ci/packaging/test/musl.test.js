@@ -49,7 +49,9 @@ test('the tests of the probe and the transport pass on musl', onlyWith('musl'), 
   const { command } = unitOf('transport');
   const tests = run(['git', 'ls-files', 'probe/test', 'transport'], { cwd: checkout })
     .split('\n')
-    .filter((file) => /(_test|scripted_backend)\.cpp$/.test(file) && !file.includes('allocation'));
+    .filter((file) => /(_test|scripted_backend)\.cpp$/.test(file))
+    // The first replaces operator new. The others need libraries that are not built for musl here.
+    .filter((file) => !/allocation|\/(tls|http2|websocket)\//.test(file));
   const sources = [
     ...tests.map((file) => `${checkout}/${file}`),
     ...['gtest-all.cc', 'gtest_main.cc'].map((file) => `${GOOGLETEST}/src/${file}`),

@@ -18,7 +18,7 @@ before(() => {
   addNode(debian);
   addNpm(debian);
   fs.cpSync(release.tarball, path.join(debian, 'tmp/ferrings.tgz'));
-  fs.cpSync(require.resolve('./support/user-program'), path.join(debian, 'app/program.js'));
+  release.addProgram(path.join(debian, 'app'));
   fs.writeFileSync(path.join(debian, 'app/package.json'), '{}');
   run(inside(debian, 'npm', 'install', '--ignore-scripts', '--offline', '/tmp/ferrings.tgz'));
 });

@@ -56,7 +56,15 @@ function unpackTarball(destination) {
   return destination;
 }
 
+/** Puts the user's program, and the key that it serves TLS with, in a project's folder. */
+function addProgram(project) {
+  const { makeCertificates } = require(path.join(checkout, 'node/test/support/certificates'));
+  fs.cpSync(require.resolve('./user-program'), path.join(project, 'program.js'));
+  fs.writeFileSync(path.join(project, 'identity.json'), JSON.stringify(makeCertificates().server));
+}
+
 module.exports = {
+  addProgram,
   attempt,
   checkout,
   folder,

@@ -10,12 +10,15 @@ const { randomBytes } = require('node:crypto');
 const { once } = require('node:events');
 const fs = require('node:fs');
 const http = require('node:http');
+const http2 = require('node:http2');
+const https = require('node:https');
 const net = require('node:net');
 const path = require('node:path');
 const { buffer, text } = require('node:stream/consumers');
 
 const ferrings = require('ferrings');
 const files = require('ferrings/fs');
+const { WebSocketServer } = require('ferrings/ws');
 
 async function echo(options) {
   const server = ferrings.createTcpServer(options, (socket) => socket.pipe(socket));
@@ -33,6 +36,31 @@ async function serveHttp() {
   const [response] = await once(http.get(target), 'response');
   assert.equal(await text(response), '/hello');
   assert.equal(server.info().backend, 'io_uring');
+  server.close();
+}
+
+/** These call the OpenSSL and the nghttp2 of whichever Node this is. */
+async function serveSecurely(backend) {
+  const options = { ...require('./identity.json'), backend, http2: true };
+  const server = ferrings.createHttpServer(options, (req, res) => res.end(req.httpVersion));
+  new WebSocketServer({ server }).on('connection', (ws) => ws.close(1000, ws.info().backend));
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  const url = `https://127.0.0.1:${server.address().port}`;
+  const anyCertificate = { rejectUnauthorized: false, agent: false };
+
+  assert.equal(await text((await once(https.get(url, anyCertificate), 'response'))[0]), '1.1');
+  const session = http2.connect(url, anyCertificate);
+  assert.equal(await text(session.request()), '2.0');
+  session.close();
+  const headers = {
+    Connection: 'Upgrade',
+    Upgrade: 'websocket',
+    'Sec-WebSocket-Key': randomBytes(16).toString('base64'),
+    'Sec-WebSocket-Version': 13,
+  };
+  const [, socket, head] = await once(https.get(url, { ...anyCertificate, headers }), 'upgrade');
+  assert.match(head + (await text(socket.end())), RegExp(`${backend}$`));
+  assert.equal(server.info().tls, 'native');
   server.close();
 }
 
@@ -74,6 +102,8 @@ async function main() {
   await echo({ ioThread: true });
   await echo({ backend: 'epoll' });
   await serveHttp();
+  await serveSecurely('io_uring');
+  await serveSecurely('epoll');
   await readFiles();
   await refuseBusyPort();
 

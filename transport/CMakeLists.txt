@@ -40,7 +40,13 @@ ferrings_layer(transport_stream
 # Whoever uses it brings OpenSSL: the addon gets Node's, and others link ferrings::tls.
 ferrings_layer(transport_tls
   EXPOSES tls
-  SOURCES tls/acceptor.cpp tls/layer.cpp tls/layer_receive.cpp tls/layer_send.cpp tls/session.cpp
+  SOURCES
+    tls/acceptor.cpp
+    tls/identity.cpp
+    tls/layer.cpp
+    tls/layer_receive.cpp
+    tls/layer_send.cpp
+    tls/session.cpp
   SEES transport_stream)
 ferrings_layer(transport_http
   EXPOSES http

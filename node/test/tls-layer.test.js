@@ -210,20 +210,50 @@ test('a failed handshake has the code that it has on Node', async (t) => {
   assert.equal(codes[4], 'ERR_SSL_HTTP_REQUEST');
 });
 
-test('servers with the same ticket keys resume for each other, whosever TLS they have', async (t) => {
-  const ticketKeys = randomBytes(48);
-  const [ours, nodes] = [tls, nodeTls].map((module) => module.createServer(identity, echo));
-  for (const server of [ours, nodes]) server.setTicketKeys(ticketKeys);
-  const [ourPort, nodesPort] = [await listen(t, ours), await listen(t, nodes)];
-  const [session] = await once(dial(t, nodesPort).resume(), 'session');
-  const resumes = async () => (await meet(t, ours, ourPort, { session }))[0].isSessionReused();
-  assert.equal(await resumes(), true);
-  ours.on('OCSPRequest', ignore);
-  assert.deepEqual([ours.info().tls, await resumes()], ['node', true]);
-  ours.setTicketKeys(randomBytes(48));
-  assert.equal(await resumes(), false);
-  ours.off('OCSPRequest', ignore);
-  assert.deepEqual([ours.info().tls, await resumes()], ['native', false]);
+for (const whose of ['native', 'node']) {
+  test(`servers with the same ticket keys resume for each other, with ${whose} TLS`, async (t) => {
+    const ticketKeys = randomBytes(48);
+    const [first, second] = [0, 1].map(() => tls.createServer(identity, echo));
+    const [firstPort, port] = [await listen(t, first), await listen(t, second)];
+    for (const server of [first, second]) {
+      assert.equal(server.info().tls, 'native');
+      if (whose === 'node') server.on('OCSPRequest', ignore);
+      assert.equal(server.info().tls, whose);
+      server.setTicketKeys(ticketKeys);
+    }
+    const [session] = await once(dial(t, firstPort).resume(), 'session');
+    const resumes = async () => (await meet(t, second, port, { session }))[0].isSessionReused();
+    assert.equal(await resumes(), true);
+    second.setTicketKeys(randomBytes(48));
+    assert.equal(await resumes(), false);
+  });
+}
+
+test("a name's context without a certificate brings only what it has of its own", async (t) => {
+  // Older Nodes ignore such a context.
+  const modules = 'useOwnCA' in nodeTls.createSecureContext().context ? [tls, nodeTls] : [tls];
+  const cases = [
+    [{}, [true, true, false]],
+    [{ ca }, [false, false, true]],
+    [{ ca: [] }, [false, false, false]],
+    [{ crl: clients.crls }, [true, false, false]],
+  ];
+  for (const module of modules) {
+    const server = module.createServer({ ...identity, ca: clients.ca, requestCert: true });
+    const port = await listen(
+      t,
+      server.on('secureConnection', (it) => it.on('error', ignore)),
+    );
+    for (const [context, expected] of cases) {
+      server.addContext('localhost', context);
+      const found = [];
+      for (const offer of [clients.trusted, clients.revoked, other]) {
+        const [outcome] = await meet(t, server, port, { ...offer, servername: 'localhost' });
+        found.push(outcome.authorized === true);
+      }
+      assert.deepEqual(found, expected);
+    }
+  }
 });
 
 describe('renegotiation', () => {

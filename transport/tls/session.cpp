@@ -6,6 +6,8 @@
 #include <array>
 #include <cstring>
 
+#include "ferrings/transport/tls/identity.h"
+
 namespace ferrings::tls {
 namespace {
 
@@ -62,6 +64,8 @@ std::shared_ptr<Session> Session::create(const Context& context, Policy policy, 
   SSL_CTX* shared = context.get();
   SSL_CTX_set_client_hello_cb(shared, on_hello, nullptr);
   SSL_CTX_set_alpn_select_cb(shared, on_protocols, nullptr);
+  // Whoever made the context may have left callbacks that expect a connection of their own.
+  SSL_CTX_set_session_ticket_cb(shared, nullptr, nullptr, nullptr);
   SSL_CTX_sess_set_get_cb(shared, nullptr);
   SSL_CTX_sess_set_new_cb(shared, nullptr);
   SSL_CTX_callback_ctrl(shared, SSL_CTRL_SET_TLSEXT_SERVERNAME_CB, nullptr);
@@ -131,17 +135,21 @@ void Session::on_state(const SSL* ssl, int state, int /*value*/) {
   }
 }
 
-// A resumed session keeps its verdict, and each name may trust other authorities. So a session
-// resumes only under the name that it began with.
+// Each name may trust other authorities. So only the first hello's name counts, and a session,
+// which keeps its verdict, resumes only under the name that it began with.
 int Session::on_hello(SSL* ssl, int* /*alert*/, void*) {
-  const Policy& policy = of(ssl).policy_;
-  if (!policy.requests_certificate || !policy.chooses_identity) return SSL_CLIENT_HELLO_SUCCESS;
-  const unsigned char* name = nullptr;
+  // RFC 6066: the list's length, the name's type and its length. OpenSSL checks them later.
+  constexpr size_t kBeforeName = 5;
+  Session& session = of(ssl);
+  const unsigned char* list = nullptr;
   size_t length = 0;
-  std::string scope = policy.session_id_context + '\0';
-  if (SSL_client_hello_get0_ext(ssl, TLSEXT_TYPE_server_name, &name, &length) == 1) {
-    scope.append(name, name + length);
+  if (std::exchange(session.greeted_, true) ||
+      SSL_client_hello_get0_ext(ssl, TLSEXT_TYPE_server_name, &list, &length) != 1 ||
+      length <= kBeforeName) {
+    return SSL_CLIENT_HELLO_SUCCESS;
   }
+  session.server_name_.assign(list + kBeforeName, std::find(list + kBeforeName, list + length, 0));
+  const std::string scope = session.server_name_ + '\0' + session.policy_.session_id_context;
   std::array<unsigned char, SSL_MAX_SID_CTX_LENGTH> digest{};
   const bool scoped =
       EVP_Digest(scope.data(), scope.size(), digest.data(), nullptr, EVP_sha256(), nullptr) == 1 &&
@@ -206,17 +214,7 @@ void Session::send_close_notify() {
 
 bool Session::choose_identity(SSL_CTX* context) {
   policy_.chooses_identity = false;
-  X509* certificate = context != nullptr ? SSL_CTX_get0_certificate(context) : nullptr;
-  if (certificate == nullptr) return true;
-  STACK_OF(X509)* chain = nullptr;
-  SSL_CTX_get0_chain_certs(context, &chain);
-  // Or the server's own certificate would remain for clients that prefer its type of key.
-  SSL_certs_clear(ssl_);
-  SSL_set_client_CA_list(ssl_, SSL_dup_CA_list(SSL_CTX_get_client_CA_list(context)));
-  return SSL_use_certificate(ssl_, certificate) == 1 &&
-         SSL_use_PrivateKey(ssl_, SSL_CTX_get0_privatekey(context)) == 1 &&
-         (chain == nullptr || SSL_set1_chain(ssl_, chain) == 1) &&
-         SSL_set1_verify_cert_store(ssl_, SSL_CTX_get_cert_store(context)) == 1;
+  return context == nullptr || adopt_identity(ssl_, context);
 }
 
 bool Session::renegotiate(bool requests_certificate, bool rejects_unauthorized) {
@@ -230,10 +228,6 @@ bool Session::renegotiate(bool requests_certificate, bool rejects_unauthorized) 
   expects_handshake_ = true;
   Bytes nothing;
   return shake_hands(nothing) != Progress::failed;
-}
-
-std::string_view Session::server_name() const {
-  return view_of(SSL_get_servername(ssl_, TLSEXT_NAMETYPE_host_name));
 }
 
 std::string_view Session::protocol() const {

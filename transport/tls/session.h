@@ -26,7 +26,8 @@ struct Policy {
   bool logs_keys = false;
   // For ALPN, best first, each after a byte with its length.
   std::string protocols;
-  // The context's own, which OpenSSL does not give back. Needed with the first and third flags.
+  // The context's own, which OpenSSL does not give back. It keeps apart the sessions of servers
+  // that share their ticket keys.
   std::string session_id_context;
   // Also bounds a renegotiation.
   std::chrono::milliseconds handshake_timeout{120'000};
@@ -68,7 +69,7 @@ class Session {
   [[nodiscard]] bool write(Bytes plaintext);
   void send_close_notify();
 
-  // Presents that context's certificate, and trusts its authorities. Null keeps the server's own.
+  // As adopt_identity(). Null keeps the server's own.
   [[nodiscard]] bool choose_identity(SSL_CTX* context);
   [[nodiscard]] bool renegotiate(bool requests_certificate, bool rejects_unauthorized);
   void forbid_renegotiation() { policy_.most_renegotiations = 0; }
@@ -76,7 +77,7 @@ class Session {
   [[nodiscard]] bool in_handshake() const { return SSL_in_init(ssl_) != 0; }
   // X509_V_OK, unless a certificate was requested, and is missing or not trusted.
   [[nodiscard]] long verdict() const;
-  [[nodiscard]] std::string_view server_name() const;
+  [[nodiscard]] std::string_view server_name() const { return server_name_; }
   [[nodiscard]] std::string_view protocol() const;
   [[nodiscard]] const Policy& policy() const { return policy_; }
   [[nodiscard]] SSL* ssl() const { return ssl_; }
@@ -105,9 +106,11 @@ class Session {
   Policy policy_;
   Stream& wire_;
   Bytes input_;  // During a call.
+  std::string server_name_;
   std::vector<std::string> key_lines_;
   uint64_t wire_bytes_read_ = 0;
   uint64_t wire_bytes_written_ = 0;
+  bool greeted_ = false;
   bool expects_handshake_ = true;
   bool finished_handshake_ = false;
   bool unasked_handshake_ = false;

@@ -49,6 +49,10 @@ export function withTls(
       return this.destroyed ? null : shape(this.ringTls.fact(fact));
     }
 
+    get socket(): Socket {
+      return this.ringTls.carrier;
+    }
+
     get _parent(): Socket {
       return this.ringTls.carrier;
     }

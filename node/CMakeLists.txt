@@ -19,9 +19,12 @@ ferrings_layer(node_bridge
 ferrings_layer(node_handlers
   EXPOSES native/handlers
   SOURCES
+    native/handlers/http2_handler.cpp
     native/handlers/http_handler.cpp
     native/handlers/stream_handler.cpp
     native/handlers/tls_handler.cpp
+    native/handlers/websocket_handler.cpp
+    native/handlers/websocket_relay.cpp
   SEES node_bridge)
 ferrings_layer(node_driver
   EXPOSES native/driver
@@ -43,14 +46,13 @@ ferrings_layer(node_bindings
     native/bindings/tls_binding.cpp
     native/bindings/tls_facts.cpp
     native/bindings/values.cpp
+    native/bindings/websocket_binding.cpp
     native/bindings/zcrx.cpp
   SEES node_driver node_handlers ferrings::zcrx)
 
-include(websocket.cmake)
-include(http2.cmake)
-
 add_library(ferrings_addon MODULE)
-target_link_libraries(ferrings_addon PRIVATE node_bridge node_handlers node_driver node_bindings)
+target_link_libraries(ferrings_addon PRIVATE
+  node_bridge node_handlers node_driver node_bindings ${CMAKE_DL_LIBS})
 # nodelete: libuv calls back into the addon to finish closing handles after a worker has unloaded it.
 # lazy: a Node that lacks OpenSSL 3 or nghttp2 must still load it.
 target_link_options(ferrings_addon PRIVATE

@@ -60,8 +60,29 @@ ferrings_layer(transport_http
     http/session.cpp
     http/wire.cpp
   SEES transport_stream)
-include(websocket.cmake)
-include(http2.cmake)
+# Likewise for nghttp2, and ferrings::http2.
+ferrings_layer(transport_http2
+  EXPOSES http2
+  SOURCES
+    http2/flood_guard.cpp
+    http2/library.cpp
+    http2/request_text.cpp
+    http2/response_fields.cpp
+    http2/session.cpp
+    http2/session_receive.cpp
+    http2/session_send.cpp
+  SEES transport_http)
+ferrings_layer(transport_websocket
+  EXPOSES websocket
+  SOURCES
+    websocket/deflate.cpp
+    websocket/frame.cpp
+    websocket/publication.cpp
+    websocket/queued_stream.cpp
+    websocket/reader.cpp
+    websocket/session.cpp
+    websocket/utf8.cpp
+  SEES transport_stream ZLIB::ZLIB)
 ferrings_layer(transport_files
   EXPOSES files
   SOURCES files/file_queue.cpp files/file_reader.cpp
@@ -77,11 +98,11 @@ ferrings_library(
     transport_stream
     transport_tls
     transport_http
-    ${websocket_layers}
-    ${http2_layers}
+    transport_http2
+    transport_websocket
     transport_files
   PUBLIC ferrings::probe
-  PRIVATE fmt::fmt ${websocket_libraries})
+  PRIVATE fmt::fmt ZLIB::ZLIB)
 
 ferrings_test(transport_test
   SOURCES
@@ -113,5 +134,17 @@ ferrings_test(http_test
 # Apart from the others, since it replaces operator new.
 ferrings_test(http_allocation_test SOURCES http/test/allocation_test.cpp LINK ferrings::transport)
 
+ferrings_test(http2_test
+  SOURCES http2/test/session_test.cpp
+  ALSO_ON_EPOLL Http2Session.*
+  LINK ferrings::transport ferrings::http2)
+
+ferrings_test(websocket_test
+  SOURCES websocket/test/session_test.cpp
+  ALSO_ON_EPOLL WebSocketQueue.*
+  LINK ferrings::transport)
+
 ferrings_fuzzer(http SOURCES http/test/parser_fuzzer.cpp LINK ferrings::transport)
 ferrings_fuzzer(router SOURCES http/test/router_fuzzer.cpp LINK ferrings::transport)
+ferrings_fuzzer(http2 SOURCES http2/test/session_fuzzer.cpp LINK ferrings::transport ferrings::http2)
+ferrings_fuzzer(websocket SOURCES websocket/test/reader_fuzzer.cpp LINK ferrings::transport)

@@ -6,9 +6,6 @@
 // A message is its type and then its fields, a word each. A `channel` is a connection's index on
 // both sides. It is reused only after `release`, so a late command cannot reach another connection.
 
-const http2 = require('./http2');
-const websocket = require('./websocket');
-
 /** Where an event's bytes are. Buffer 0 is the inbox, which is reused; any other is the event's own. */
 const PAYLOAD = 'channel buffer offset length';
 
@@ -44,8 +41,20 @@ const events = {
   http_fault: [`${PAYLOAD} status in_body`, 'The payload is a code, a colon and a reason.'],
   http_input: [PAYLOAD, 'After `share_input`: bytes as they arrived.'],
   http_keep_alive_over: ['channel', ''],
-  ...http2.events,
-  ...websocket.events,
+  http2_start: ['channel', 'The connection has begun with the preface, and has left HTTP/1.1.'],
+  http2_request: [
+    `${PAYLOAD} stream method_and_flags handler`,
+    'As `http_request`. The flags are the upper half of their word.',
+  ],
+  http2_body: [`${PAYLOAD} stream`, ''],
+  http2_body_end: [`${PAYLOAD} stream`, 'The payload is the trailers.'],
+  http2_sent: ['channel stream', 'After `watch`.'],
+  http2_abort: ['channel stream cause answered', ''],
+  http2_refusal: ['channel status', ''],
+  http2_fault: [`${PAYLOAD} code`, 'The payload is the reason.'],
+  web_socket_input: [`${PAYLOAD} kind fault`, 'A whole message, a control frame or a fault.'],
+  web_socket_taken: ['channel', 'No `data` follows. Input now waits for `web_socket_start`.'],
+  web_socket_sent: ['channel count', 'Answers that many of the oldest `web_socket_confirm`.'],
 
   clients_waiting: ['endpoint', 'It does not come again before acceptNext().'],
   accept_error: ['endpoint error', ''],
@@ -68,8 +77,12 @@ const commands = {
   fence: ['channel', 'After `pause`: asks for `fenced`.'],
   serve_http: ['channel', 'For a connection that started paused: gives it an HTTP/1.1 session.'],
   http_step: ['channel step', ''],
-  ...http2.commands,
-  ...websocket.commands,
+  http2_write: ['channel stream part offset length', ''],
+  http2_consume: ['channel stream bytes', ''],
+  http2_step: ['channel stream action', ''],
+  web_socket_start: ['channel', 'All that came up as `data` has been passed back down.'],
+  web_socket_send: ['channel offset length frame', 'The last is an opcode and its flags.'],
+  web_socket_confirm: ['channel', 'Asks to hear when the kernel has the frames so far.'],
 };
 
 const enumerations = {
@@ -90,8 +103,23 @@ const enumerations = {
   ],
   handler_kind: ['stream echo fixed_http http_engine', ''],
   file_action: ['read write sync sync_data', ''],
-  ...http2.enumerations,
-  ...websocket.enumerations,
+  http2_part: [
+    'interim head whole_head body last_body trailers',
+    '`whole_head`, `last_body` and `trailers` end the response, and send it.',
+  ],
+  http2_step: [
+    'send watch reset decline_body close_if_idle close_when_idle',
+    "Calls of a session's methods. Each also sends.",
+  ],
+  http2_abort: ['cancelled body_too_large bad_trailers timeout bad_response wrong_length', ''],
+  web_socket_input: ['nothing text binary ping pong close fault', ''],
+  web_socket_fault: [
+    'none unassigned_bits unexpected_compression unknown_opcode stray_continuation ' +
+      'unfinished_message fragmented_control control_length unmasked absurd_length too_long ' +
+      'too_many_fragments invalid_utf8 corrupt_compression invalid_close_code ping_flood ' +
+      'slow_subscriber',
+    '',
+  ],
 };
 
 const flags = {
@@ -101,8 +129,6 @@ const flags = {
   ],
   tls_flag: ['requests_certificate rejects_unauthorized chooses_identity logs_keys', ''],
   debt: ['unsent closing', 'Bytes of an open connection, and those of a server that has closed.'],
-  ...http2.flags,
-  ...websocket.flags,
 };
 
 /** Words that both sides read and write on JavaScript's thread. */

@@ -2,6 +2,7 @@
 // The native TLS layer beside node:tls: what a handshake tells, whom it trusts, and its limits.
 
 const assert = require('node:assert/strict');
+const { AsyncLocalStorage } = require('node:async_hooks');
 const { randomBytes } = require('node:crypto');
 const { once } = require('node:events');
 const http2 = require('node:http2');
@@ -9,6 +10,7 @@ const nodeHttps = require('node:https');
 const nodeNet = require('node:net');
 const { PassThrough, Duplex } = require('node:stream');
 const { text } = require('node:stream/consumers');
+const { finished } = require('node:stream/promises');
 const { describe, test } = require('node:test');
 const { setImmediate: turn } = require('node:timers/promises');
 const nodeTls = require('node:tls');
@@ -184,6 +186,52 @@ test("a rejected peer's data reaches nobody", async (t) => {
   client.write('GET / HTTP/1.1\r\nHost: a\r\n\r\n');
   await eventOf(client.on('data', assert.fail), 'close');
   assert.equal(server.info().requests, 0);
+});
+
+test('a reset needs no error listener', async (t) => {
+  for (const module of [nodeTls, tls]) {
+    const server = module.createServer(identity, (socket) => socket.resume().write('hello'));
+    const wire = await traffic.connect(await listen(t, server));
+    const [socket, client] = await meet(t, server, undefined, { socket: wire });
+    await until(() => client.bytesRead > 0);
+    wire.resetAndDestroy();
+    await eventOf(socket, 'close');
+  }
+});
+
+test('a client that writes and leaves at once ends cleanly, whatever becomes of its tickets', async (t) => {
+  const server = tls.createServer(identity);
+  const port = await listen(t, server);
+  for (let left = 10; left > 0; left--) {
+    const client = dial(t, port).once('secureConnect', () => client.end('all').destroySoon());
+    const [socket] = await once(server, 'secureConnection');
+    let received = '';
+    await finished(socket.on('data', (chunk) => (received += chunk)));
+    assert.equal(received, 'all');
+  }
+});
+
+test('ALPNProtocols may be assigned later', async (t) => {
+  const chosen = await onBoth(t, {}, async (server, port) => {
+    server.ALPNProtocols = ['x'];
+    return (await meet(t, server, port, { ALPNProtocols: ['y', 'x'] }))[0].alpnProtocol;
+  });
+  assert.equal(chosen, 'x');
+});
+
+test("both kinds of TLS trust alike, whatever becomes of the server's options", async (t) => {
+  const options = { key: Buffer.from(identity.key), cert: identity.cert, ca: [clients.ca] };
+  const server = tls.createServer({ ...options, requestCert: true }, (it) => it.resume());
+  options.key.fill(0);
+  options.ca.push(stranger.cert);
+  const port = await listen(t, server);
+  for (const whose of ['native', 'node']) {
+    const found = [];
+    for (const offer of [clients.trusted, stranger])
+      found.push(verdictOf((await meet(t, server, port, offer))[0]));
+    assert.deepEqual([server.info().tls, found], [whose, [[true, null], 'refused']]);
+    server.on('OCSPRequest', ignore);
+  }
 });
 
 test('a failed handshake has the code that it has on Node', async (t) => {
@@ -379,6 +427,46 @@ describe('the socket of the connection event', () => {
       carrier.destroy();
       await Promise.all([carrier, socket, client].map((each) => eventOf(each, 'close')));
     });
+  });
+
+  test('passes its error on, in a listener and later', async (t) => {
+    await onBoth(t, {}, async (server, port) => {
+      server.once('connection', (carrier) => carrier.destroy(new Error('early')));
+      const refused = once(server, 'tlsClientError');
+      dial(t, port);
+      const [early] = await refused;
+      const connected = once(server, 'connection');
+      const [socket] = await meet(t, server, port);
+      (await connected)[0].destroy(new Error('late'));
+      return [early.message, (await once(socket, 'error'))[0].message];
+    });
+  });
+
+  test('can be ended in a listener', async (t) => {
+    await onBoth(t, {}, async (server, port) => {
+      server.on('connection', (carrier) => carrier.destroySoon());
+      const connected = once(server, 'connection');
+      const client = await traffic.connect(port, { allowHalfOpen: true });
+      t.after(() => client.destroy());
+      const [carrier] = await connected;
+      await until(() => carrier.destroyed);
+    });
+  });
+
+  test('gives its context to what follows', async (t) => {
+    const storage = new AsyncLocalStorage();
+    const seen = await onBoth(t, {}, (server, port) => {
+      const startTls = server.listeners('connection').at(-1);
+      server.off('connection', startTls);
+      server.on('connection', (carrier) =>
+        storage.run('ours', () => startTls.call(server, carrier)),
+      );
+      dial(t, port);
+      return new Promise((resolve) =>
+        server.on('secureConnection', () => resolve(storage.getStore())),
+      );
+    });
+    assert.equal(seen, 'ours');
   });
 
   test('refuses a write beneath TLS', async (t) => {

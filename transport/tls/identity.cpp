@@ -21,14 +21,27 @@ unsigned long flags_of(X509_STORE* store) {
   return X509_VERIFY_PARAM_get_flags(X509_STORE_get0_param(store));
 }
 
+// A context has one certificate for each type of key. Returns whether `use` took them all.
+template <typename Use>
+bool for_each_certificate(SSL_CTX* context, Use use) {
+  X509* current = SSL_CTX_get0_certificate(context);
+  bool done = true;
+  for (long which = SSL_CERT_SET_FIRST; done && SSL_CTX_set_current_cert(context, which) == 1;
+       which = SSL_CERT_SET_NEXT) {
+    STACK_OF(X509)* chain = nullptr;
+    SSL_CTX_get0_chain_certs(context, &chain);
+    done = use(SSL_CTX_get0_certificate(context), SSL_CTX_get0_privatekey(context), chain) == 1;
+  }
+  SSL_CTX_select_current_cert(context, current);
+  return done;
+}
+
 bool present(SSL* ssl, SSL_CTX* context) {
-  STACK_OF(X509)* chain = nullptr;
-  SSL_CTX_get0_chain_certs(context, &chain);
   // Or the server's own certificate would remain for clients that prefer its type of key.
   SSL_certs_clear(ssl);
-  return SSL_use_certificate(ssl, SSL_CTX_get0_certificate(context)) == 1 &&
-         SSL_use_PrivateKey(ssl, SSL_CTX_get0_privatekey(context)) == 1 &&
-         (chain == nullptr || SSL_set1_chain(ssl, chain) == 1);
+  return for_each_certificate(context, [=](X509* certificate, EVP_PKEY* key, auto* chain) {
+    return SSL_use_cert_and_key(ssl, certificate, key, chain, 1);
+  });
 }
 
 bool trust(SSL* ssl, SSL_CTX* context) {
@@ -67,6 +80,14 @@ bool adopt_identity(SSL* ssl, SSL_CTX* context) {
     return trust(ssl, context);
   }
   return (flags_of(store) & X509_V_FLAG_CRL_CHECK) == 0 || add_revocations(ssl, store);
+}
+
+bool copy_identity(SSL_CTX* into, SSL_CTX* from) {
+  SSL_CTX_set1_cert_store(into, SSL_CTX_get_cert_store(from));
+  SSL_CTX_set_client_CA_list(into, SSL_dup_CA_list(SSL_CTX_get_client_CA_list(from)));
+  return for_each_certificate(from, [=](X509* certificate, EVP_PKEY* key, auto* chain) {
+    return SSL_CTX_use_cert_and_key(into, certificate, key, chain, 1);
+  });
 }
 
 }  // namespace ferrings::tls

@@ -141,6 +141,7 @@ class Layer final : public Handle, public Stream, private Handler {
   bool established_ = false;
   bool paused_ = false;
   bool below_ended_ = false;
+  bool end_reported_ = false;
 };
 
 }  // namespace ferrings::tls

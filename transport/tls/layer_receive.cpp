@@ -144,6 +144,7 @@ void Layer::settle_input() {
   }
   if (reading_ == Reading::ended && !paused_ && writing_ != Writing::closing) {
     reading_ = Reading::finished;
+    end_reported_ = true;
     handler_->on_end(*this);
   }
 }

@@ -1,12 +1,12 @@
 #include <napi.h>
 
 #include "ferrings/node/native/bindings/file_binding.h"
-#include "ferrings/node/native/bindings/http2_binding.h"
 #include "ferrings/node/native/bindings/loop_binding.h"
 #include "ferrings/node/native/bindings/tls_binding.h"
 #include "ferrings/node/native/bindings/websocket_binding.h"
 #include "ferrings/node/native/bindings/zcrx.h"
 #include "ferrings/probe/capabilities_json.h"
+#include "ferrings/transport/http2/library.h"
 
 namespace ferrings::addon {
 namespace {
@@ -20,11 +20,11 @@ Napi::Value capabilities(const Napi::CallbackInfo& info) {
 Napi::Object initialise(Napi::Env env, Napi::Object exports) {
   exports.Set("NativeLoop", LoopBinding::define(env));
   exports.Set("NativeFiles", FileBinding::define(env));
+  exports.Set("hasNghttp2", http2::has_nghttp2());
   exports.Set("tls", define_tls(env));
   exports.Set("capabilities", Napi::Function::New<capabilities>(env));
   exports.Set("zcrxProbe", Napi::Function::New<zcrx_probe>(env));
   export_websocket(exports);
-  export_http2(exports);
   return exports;
 }
 

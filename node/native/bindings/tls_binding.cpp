@@ -7,6 +7,7 @@
 #include "ferrings/node/native/bindings/tls_facts.h"
 #include "ferrings/node/native/bindings/values.h"
 #include "ferrings/node/native/handlers/tls_handler.h"
+#include "ferrings/transport/tls/identity.h"
 
 namespace ferrings::addon {
 namespace {
@@ -40,12 +41,18 @@ const tls::Context& context_in(const Napi::Value& value) {
   return *value.As<Napi::External<tls::Context>>().Data();
 }
 
+Napi::Value copy_identity(TlsCall info) {
+  const bool done = tls::copy_identity(context_in(info[0]).get(), context_in(info[1]).get());
+  ERR_clear_error();
+  return Napi::Boolean::New(info.Env(), done);
+}
+
 std::string_view view_in(const Napi::Value& value) {
   const auto buffer = value.As<Napi::Buffer<char>>();
   return {buffer.Data(), buffer.Length()};
 }
 
-// Every call but the first begins with a loop and a channel. JavaScript cannot run during `task`.
+// The other calls begin with a loop and a channel. JavaScript cannot run during `task`.
 template <typename Task>
 void on_channel(TlsCall info, Task task) {
   const uint32_t index = to_uint32(info[1]);
@@ -148,6 +155,7 @@ void forbid_renegotiation(TlsCall info) {
 Napi::Object define_tls(Napi::Env env) {
   Napi::Object object = Napi::Object::New(env);
   object.Set("contextOf", Napi::Function::New<context_of>(env));
+  object.Set("copyIdentity", Napi::Function::New<copy_identity>(env));
   object.Set("start", Napi::Function::New<start>(env));
   object.Set("chooseIdentity", Napi::Function::New<choose_identity>(env));
   object.Set("fact", Napi::Function::New<fact>(env));

@@ -65,10 +65,12 @@ const enum Is {
   Unread = 128,
 }
 
-/** One native connection, as JavaScript sees it. Its events run in the context that it was made in. */
+/** One native connection, as JavaScript sees it. */
 export class Channel extends AsyncResource implements LoopChannel {
   owner = NO_OWNER;
   layer: ChannelLayer | undefined;
+  /** The context in which its events run: at first, the one that it was made in. */
+  scope: AsyncResource = this;
   round = 0;
   /** Whether ticks must run between two events. A program that takes batches has no use for it. */
   oneEventPerRound = true;
@@ -340,6 +342,10 @@ export class Channel extends AsyncResource implements LoopChannel {
     this.#updateHold();
   }
 
+  get referenced(): boolean {
+    return !this.#is(Is.Unreferenced);
+  }
+
   setReferenced(referenced: boolean): void {
     this.#set(Is.Unreferenced, !referenced);
     this.#updateHold();
@@ -369,14 +375,14 @@ export class Channel extends AsyncResource implements LoopChannel {
       this.inItsTurn(this.handle, this, type, at);
     } else if (owner.onProtocolEvent !== undefined) {
       // eslint-disable-next-line @typescript-eslint/unbound-method -- `owner` is passed beside it.
-      this.runInAsyncScope(owner.onProtocolEvent, owner, type, at);
+      this.scope.runInAsyncScope(owner.onProtocolEvent, owner, type, at);
     }
   }
 
   /** Runs `task` as this round's event of the channel. */
   inItsTurn<This, A, B>(task: (this: This, a: A, b: B) => void, self: This, a: A, b: B): void {
     try {
-      this.runInAsyncScope(task as (...list: unknown[]) => void, self, a, b);
+      this.scope.runInAsyncScope(task as (...list: unknown[]) => void, self, a, b);
     } finally {
       if (this.oneEventPerRound) this.round = this.loop.round;
     }

@@ -1,3 +1,4 @@
+import { AsyncResource } from 'node:async_hooks';
 import type net from 'node:net';
 
 import { descendsFrom, hiddenValue } from '../base/reflection';
@@ -108,23 +109,28 @@ export class TlsAcceptor implements Protocol, TlsHost {
   }
 
   #onConnection(socket: net.Socket): void {
+    // As in node:tls, what follows runs in the context of this event.
+    const channel = descendsFrom(Socket, socket) && (socket as unknown as Socket).ringChannel;
+    if (channel) channel.scope = new AsyncResource('FERRINGS_TLS');
     // The listeners after ours may yet write to it, or close it.
     if (socket === (this.#arriving as unknown)) this.#accepted.set(this.#arriving as Socket, true);
-    else this.serve(socket);
+    else this.#serve(socket);
   }
 
   afterListeners(socket: Socket): void {
     this.#arriving = undefined;
-    if (this.#accepted.get(socket) === true) this.serve(socket as unknown as net.Socket);
+    if (this.#accepted.get(socket) === true) this.#serve(socket as unknown as net.Socket);
     // The program has put itself before our listener, as for the PROXY protocol.
     else if (!socket.isPaused()) socket.read(0);
   }
 
   /** Starts TLS on any stream. */
-  serve(stream: net.Socket): void {
+  #serve(stream: net.Socket): void {
     const { server } = this;
     const socket = descendsFrom(Socket, stream) ? (stream as unknown as Socket) : undefined;
-    if (socket?.destroyed) return;
+    const onError = (error: Error): unknown => server.emit('tlsClientError', error, socket);
+    if (socket?.destroyed || socket?.writableEnded)
+      return void socket.on('error', onError).resume();
     const channel = socket?.connecting ? undefined : socket?.ringChannel;
     if (socket === undefined || channel === undefined || channel.layer !== undefined) {
       return serveWithNode(server, this.#nodesListener, stream);
@@ -137,7 +143,9 @@ export class TlsAcceptor implements Protocol, TlsHost {
     } else if (untouched) {
       this.#start(socket, channel);
     } else {
-      socket.surrender(channel, (input) => this.#start(socket, channel, input));
+      socket
+        .on('error', onError)
+        .surrender(channel, (input) => this.#start(socket.off('error', onError), channel, input));
     }
   }
 

@@ -12,6 +12,8 @@ export interface NativeTls {
    * Node's OpenSSL, and then no other function may be used.
    */
   contextOf(makeSocket: () => void): NativeContext | undefined;
+  /** Its certificates, keys and trust. */
+  copyIdentity(into: NativeContext, from: NativeContext): boolean;
   /** The channel is then paused. `input` is what has been read from it. */
   start(
     loop: NativeLoop,

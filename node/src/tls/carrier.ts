@@ -16,7 +16,12 @@ export interface Carried {
 
 const carried = Symbol('carried');
 
-type Carrier = Socket & { [carried]: Carried; countsBefore: number[]; countsSeen?: string };
+type Carrier = Socket & {
+  [carried]: Carried;
+  countsBefore: number[];
+  countsSeen?: string;
+  hasTimedOut?: boolean;
+};
 
 const countBeneath = (carrier: Carrier, side: 0 | 1): number =>
   carrier.countsBefore[side] + carrier[carried].wireBytes()[side];
@@ -34,14 +39,22 @@ function carrierPrototype(base: Socket): object {
     _write: refuseWrite,
     _writev: refuseWrite,
     _final(callback: Callback): void {
-      this[carried].socket.end(() => callback());
+      const { socket } = this[carried];
+      if (Reflect.get(socket, 'secureConnecting')) return (socket.end(), callback());
+      socket.end(() => callback());
     },
     /** Whether bytes have moved shows only now, so a timeout comes up to one period late. */
     _onTimeout(): void {
       const counts = String(this[carried].wireBytes());
-      if (counts === (this.countsSeen ?? '0,0')) return void this.emit('timeout');
-      this.countsSeen = counts;
+      const isSilent = counts === (this.countsSeen ?? '0,0');
+      const isNews = isSilent && !this.hasTimedOut;
       this.setTimeout(this.timeout ?? 0);
+      [this.countsSeen, this.hasTimedOut] = [counts, isSilent];
+      if (isNews) this.emit('timeout');
+    },
+    setTimeout(...list: Parameters<Socket['setTimeout']>): Socket {
+      this.hasTimedOut = false;
+      return base.setTimeout.apply(this, list);
     },
     get bytesRead(): number {
       return countBeneath(this as Carrier, 0);
@@ -53,6 +66,10 @@ function carrierPrototype(base: Socket): object {
   return Object.setPrototypeOf(members, base) as object;
 }
 
+function passOnError(this: Carrier, error: Error): void {
+  this[carried].socket.destroy(error);
+}
+
 /** From now on, `socket` moves no bytes itself. */
 export function makeCarrier(socket: Socket, what: Carried, unreadBytes: number): void {
   const countsBefore = [socket.bytesRead - unreadBytes, socket.bytesWritten];
@@ -61,4 +78,5 @@ export function makeCarrier(socket: Socket, what: Carried, unreadBytes: number):
   Object.setPrototypeOf(socket, prototypes.get(base) as object);
   (socket as Carrier)[carried] = what;
   (socket as Carrier).countsBefore = countsBefore;
+  socket.on('error', passOnError);
 }

@@ -36,6 +36,15 @@ const NO_BYTES = Buffer.alloc(0);
 const ignore = (): void => {};
 const toUint32 = (value: number): number => Math.max(0, Math.min(value, LONGEST_TIMER_MS));
 
+/** A program may assign a list after the server has converted its option. */
+function wireProtocols(given: unknown): Buffer {
+  if (Buffer.isBuffer(given)) return given;
+  const converted: { ALPNProtocols?: Buffer } = {};
+  const convert = Reflect.get(nodeTls(), 'convertALPNProtocols') as (...list: unknown[]) => void;
+  if (given) convert(given, converted);
+  return converted.ALPNProtocols ?? NO_BYTES;
+}
+
 /** Does for the native layer's events what a tls.Server does for its own sockets'. */
 export class TlsConnection implements ChannelLayer, Carried {
   readonly #native: NativeTls = nativeTls();
@@ -63,7 +72,7 @@ export class TlsConnection implements ChannelLayer, Carried {
     this.#rejectsUnauthorized = Boolean(host.server.rejectUnauthorized);
     socket.ringTls = this;
     socket.server = host.server;
-    // Until it is admitted, its errors are the server's.
+    // As in node:tls, a socket that fails with nobody listening does not end the process.
     socket.on('error', ignore);
   }
 
@@ -83,7 +92,7 @@ export class TlsConnection implements ChannelLayer, Carried {
         (this.#rejectsUnauthorized ? TlsFlag.RejectsUnauthorized : 0) |
         (this.#sniCallback ? TlsFlag.ChoosesIdentity : 0) |
         (server.listenerCount('keylog') > 0 ? TlsFlag.LogsKeys : 0),
-      server.ALPNProtocols ?? NO_BYTES,
+      wireProtocols(server.ALPNProtocols),
       handshakeTimeoutMs > 0 ? toUint32(handshakeTimeoutMs) : LONGEST_TIMER_MS,
       toUint32(CLIENT_RENEG_LIMIT),
       toUint32(CLIENT_RENEG_WINDOW),
@@ -133,7 +142,6 @@ export class TlsConnection implements ChannelLayer, Carried {
     if (verdict !== 0 && this.#rejectsUnauthorized) return void socket.destroy();
     if (!socket.secureConnecting) return void socket.emit('secure');
     socket.secureConnecting = false;
-    socket.off('error', ignore);
     this.#channel.startPaused();
     this.#host.admit(socket, this.#channel);
   }
@@ -162,7 +170,7 @@ export class TlsConnection implements ChannelLayer, Carried {
       : this.#identity;
     let identity;
     try {
-      identity = typeof context === 'object' && context ? nativeContext(context) : undefined;
+      identity = Object(context) === context ? nativeContext(context as object) : undefined;
     } catch {
       return void this.socket.destroy(new TypeError('Invalid SNI context'));
     }

@@ -7,6 +7,7 @@ import { nodeTls } from './node-tls';
 
 /** What tls.createSecureContext() keeps as `context`. */
 interface Handle {
+  getTicketKeys(): Buffer;
   setTicketKeys(keys: Buffer): void;
   onticketkeycallback?: unknown;
 }
@@ -45,11 +46,25 @@ export function nativeContext(context: object): NativeContext | undefined {
   return natives.get(context);
 }
 
+/** The program may have changed these since, or the context, so they are taken from the context. */
+const IDENTITY_OPTIONS = [
+  'key',
+  'cert',
+  'pfx',
+  'ca',
+  'crl',
+  'privateKeyEngine',
+  'privateKeyIdentifier',
+];
+
 function makeTwin(server: TlsServer): Credentials {
   // A server keeps its options as properties.
-  const scratch = Object.create(server) as TlsServer;
-  nodeTls().Server.prototype.setSecureContext.call(scratch, server as tls.SecureContextOptions);
-  return scratch._sharedCreds;
+  const [options, scratch] = [0, 1].map(() => Object.create(server) as TlsServer);
+  for (const name of IDENTITY_OPTIONS) Reflect.set(options, name, undefined);
+  nodeTls().Server.prototype.setSecureContext.call(scratch, options as tls.SecureContextOptions);
+  const [into, from] = [scratch, server].map((each) => nativeContext(each._sharedCreds.context));
+  if (into && from && nativeTls().copyIdentity(into, from)) return scratch._sharedCreds;
+  throw new Error("OpenSSL cannot copy the server's certificates");
 }
 
 /**
@@ -62,6 +77,7 @@ export function credentialsFor(server: TlsServer, user: TlsUser): Credentials {
   if (firstUsers.get(own) === user) return own;
   const twin = twins.get(own) ?? makeTwin(server);
   twins.set(own, twin);
-  twin.context.setTicketKeys(server.getTicketKeys());
+  const keys = server.getTicketKeys();
+  if (!keys.equals(twin.context.getTicketKeys())) twin.context.setTicketKeys(keys);
   return twin;
 }

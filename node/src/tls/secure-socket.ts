@@ -2,7 +2,7 @@ import type { X509Certificate } from 'node:crypto';
 import type tls from 'node:tls';
 
 import { checkInteger, checkType, wrongType } from '../base/arguments';
-import { withCode } from '../base/errors';
+import { type SystemError, withCode } from '../base/errors';
 import type { Channel } from '../loop/channel';
 import { TlsFact } from '../loop/protocol';
 import { type AcceptedOptions, Socket } from '../net/socket';
@@ -160,6 +160,12 @@ export function withTls(
       if (callback && error) process.nextTick(callback, error);
       else if (callback) this.once('secure', () => callback(null));
       return error === undefined;
+    }
+
+    override onChannelClosed(error: SystemError | undefined): void {
+      // Both sides have ended, so the stream closes by itself, once it has been read.
+      const { ended } = Reflect.get(this, '_readableState') as { ended: boolean };
+      if (error || this.destroyed || !ended || !this.writableFinished) super.onChannelClosed(error);
     }
 
     override _destroy(error: Error | null, callback: (error?: Error | null) => void): void {

@@ -27,7 +27,7 @@ export function needOfNode(server: TlsServer, option: string | undefined): strin
   const event = EVENTS.find((name) => server.listenerCount(name) > 0);
   if (event !== undefined) return `a listener for '${event}'`;
   if (server._sharedCreds.context.onticketkeycallback) return 'a callback for ticket keys';
-  if (nativeContext(credentialsFor(server, 'ferrings').context)) return undefined;
+  if (nativeContext(server._sharedCreds.context)) return undefined;
   return `this Node's OpenSSL (${process.versions.openssl}), which the addon cannot call`;
 }
 
@@ -57,6 +57,9 @@ export function nodeSocketOn(carrier: Socket): net.Socket | undefined {
   // Once it has closed, it has no handle to ask.
   const written = (): number => Number(Reflect.get(socket, '_bytesDispatched'));
   makeCarrier(carrier, { socket, wireBytes: () => [socket.bytesRead, written()] }, 0);
+  if (carrier.ringChannel?.referenced === false) socket.unref();
+  carrier.ref = () => (socket.ref(), carrier);
+  carrier.unref = () => (socket.unref(), carrier);
   socket.once('close', () => carrier.destroy());
   carrier.once('close', () => socket.destroy());
   return socket;

@@ -18,6 +18,7 @@ export type { FileResponse } from './http/send-to-response';
 export type { SendsFiles } from './net/send-to-socket';
 export type { RouteHandler, RouteRequest, RouteResponse } from './http/routes';
 export { createHttpServer, type HttpEngineOptions, type HttpEngineServer } from './http/server';
+export { serveStatic, type StaticHandler, type StaticOptions } from './static/serve-static';
 export type Socket = NativeSocket;
 export const Socket = NetSocket;
 export * as default from './index';

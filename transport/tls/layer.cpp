@@ -95,8 +95,9 @@ bool Layer::on_idle(Stream& /*below*/) {
 void Layer::on_close(Stream& /*below*/, CloseReason reason) {
   // A peer that has ended may be gone, and our session tickets then draw a reset. Only our
   // close_notify was lost to that.
-  const bool lost_only_notice = reason.cause == CloseReason::Cause::write && end_reported_ &&
-                                writing_ == Writing::ended && buffered_bytes() == 0;
+  const bool lost_only_notice = (reason.error == EPIPE || reason.error == ECONNRESET) &&
+                                end_reported_ && writing_ >= Writing::ended &&
+                                buffered_bytes() == 0;
   stop();
   retire();
   if (lost_only_notice) {

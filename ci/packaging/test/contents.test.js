@@ -36,6 +36,7 @@ test('the tarball holds the package, and nothing of the lab or the tests', () =>
     'README.md',
     'docs',
     'node',
+    'node_modules',
     'package.json',
     'prebuilds',
     'reports',
@@ -52,10 +53,10 @@ test('the tarball holds the package, and nothing of the lab or the tests', () =>
 });
 
 test('installing the tarball fetches nothing and runs nothing', () => {
-  assert.deepEqual(
-    Object.keys(manifest).filter((key) => /dependencies$/i.test(key)),
-    ['devDependencies'],
-  );
+  const kinds = Object.keys(manifest).filter((key) => /dependencies$/i.test(key));
+  assert.deepEqual(kinds, ['dependencies', 'bundleDependencies', 'devDependencies']);
+  const bundled = fs.readdirSync(path.join(unpacked, 'node_modules'));
+  assert.deepEqual(bundled.sort(), [...Object.keys(manifest.dependencies), 'mime-db'].sort());
   assert.doesNotMatch(Object.keys(manifest.devDependencies).join(), /ferrings/);
   assert.doesNotMatch(Object.keys(manifest.scripts).join(), /install/);
 });

@@ -116,27 +116,27 @@ function declareLength(response: Response, length: number | undefined): void {
   response.setHeader('Content-Length', length);
 }
 
-export function sendFile(
+export async function sendFile(
   this: ServerResponse,
-  path: PathLike,
-  options?: SendFileOptions,
-): Promise<number> {
-  return sendTo(this, path, options);
-}
-
-async function sendTo(
-  response: Response,
   path: PathLike,
   given?: SendFileOptions,
 ): Promise<number> {
   const options = toRangeOptions(given);
+  return sendRange(this, () => FileRange.open(path, options));
+}
+
+/** Sends a range as the rest of the body, closes it, and ends the response. */
+export async function sendRange(
+  response: Response,
+  open: () => Promise<FileRange>,
+): Promise<number> {
   if (response.writableEnded || sending.has(response)) throw writeAfterEnd();
   const sink = sinkFor(response);
   const unseal = seal(response);
   let range: FileRange | undefined;
   let length = 0;
   try {
-    range = await FileRange.open(path, options);
+    range = await open();
     if (response.destroyed) throw writeAfterDestroy();
     declareLength(response, range.length);
     const bodiless = response._hasBody === false || [204, 304].includes(response.statusCode);

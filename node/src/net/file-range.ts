@@ -53,6 +53,11 @@ export class FileRange {
     private readonly splices: boolean,
   ) {}
 
+  /** Of a regular file that is open already. */
+  static of(file: nodeFs.FileHandle, offset: number, length: number): FileRange {
+    return new FileRange(file, offset, length, true);
+  }
+
   static async open(path: PathLike, { offset = 0, length }: SendFileOptions): Promise<FileRange> {
     // Without O_NONBLOCK, a FIFO would hold a thread until it had a writer.
     const file = await nodeFs.open(path, constants.O_RDONLY | constants.O_NONBLOCK);

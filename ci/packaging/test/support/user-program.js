@@ -64,6 +64,16 @@ async function serveSecurely(backend) {
   server.close();
 }
 
+/** This needs the libraries that the package brings. */
+async function serveFiles() {
+  const server = ferrings.createHttpServer(ferrings.serveStatic(__dirname));
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  const url = `http://127.0.0.1:${server.address().port}/identity.json`;
+  const [response] = await once(http.get(url, { agent: false }), 'response');
+  assert.match(response.resume().headers['content-type'], /^application\/json/);
+  server.close();
+}
+
 async function readFiles() {
   assert.deepEqual(await files.readFile(__filename), fs.readFileSync(__filename));
   await assert.rejects(files.readFile('/no/such/file'), { code: 'ENOENT' });
@@ -104,6 +114,7 @@ async function main() {
   await serveHttp();
   await serveSecurely('io_uring');
   await serveSecurely('epoll');
+  await serveFiles();
   await readFiles();
   await refuseBusyPort();
 

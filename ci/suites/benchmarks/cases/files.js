@@ -168,6 +168,34 @@ const cold = (settings) =>
     return rateRows(await alternate(sides(fromDisk), settings));
   });
 
+// ---- Large files ----
+
+const large = (settings) =>
+  inFolder(async (folder) => {
+    const rows = [];
+    for (const megabytes of [1, 10]) {
+      const file = path.join(folder, `${megabytes}`);
+      fs.writeFileSync(file, randomBytes(megabytes * 1e6));
+      const oneByOne = (read) => async () => {
+        const began = performance.now();
+        let count = 0;
+        for (; performance.now() - began < settings.seconds * 250; count++) {
+          assert.equal((await read(file)).length, megabytes * 1e6);
+        }
+        return (count * 1000) / (performance.now() - began);
+      };
+      const sides = {
+        readFile: oneByOne(ringFs().readFile),
+        'fs.promises': oneByOne(fs.promises.readFile),
+      };
+      const rates = await alternate(sides, settings);
+      rows.push(
+        row(`${megabytes} MB files per second`, rates, 'readFile', 'fs.promises', { least: 1 }),
+      );
+    }
+    return rows;
+  });
+
 // ---- Random direct reads ----
 
 async function readsPerSecond(handle, seconds) {
@@ -263,10 +291,24 @@ const send = (ours, theirs) => (settings) =>
     }).run(settings);
   });
 
+const serveStatic = (bytes, connections) => (settings) =>
+  inFolder((folder) => {
+    fs.writeFileSync(path.join(folder, 'index.html'), randomBytes(bytes));
+    return compare({
+      ours: { server: ['static.js', 'ferrings', folder] },
+      theirs: { server: ['static.js', 'express', folder], label: 'express.static' },
+      load: wrk({ connections }),
+      targets: { perCpu: { least: 3 } },
+    }).run(settings);
+  });
+
 module.exports = [
   { name: 'files-cached', run: cached },
   { name: 'files-cold', run: cold },
+  { name: 'files-large', run: large },
   { name: 'files-random', run: random },
   { name: 'files-send-socket', run: send('socket', 'node:net') },
   { name: 'files-send-response', run: send('response', 'node:http') },
+  { name: 'files-static-4k', run: serveStatic(BLOCK, 100) },
+  { name: 'files-static-1m', run: serveStatic(MIB, 10) },
 ];

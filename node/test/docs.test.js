@@ -49,3 +49,10 @@ test('the README leads to every page', () => {
   const unlisted = pagesIn('docs').filter((page) => !linked.includes(page));
   assert.deepEqual(unlisted, []);
 });
+
+test('the figures in the pages and the chart are those that were measured', () => {
+  const { published, render } = require('../../ci/suites/benchmarks/lib/publish');
+  for (const [file, text] of Object.entries(render(published()))) {
+    assert.ok(fs.readFileSync(file, 'utf8') === text, `${file} is stale: run ci/bench --publish`);
+  }
+});

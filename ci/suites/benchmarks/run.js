@@ -9,15 +9,15 @@ const os = require('node:os');
 const path = require('node:path');
 const { parseArgs } = require('node:util');
 
-const { drawChart } = require('./lib/chart');
+const { format, publish } = require('./lib/publish');
 
 const USAGE =
-  'ci/bench [--list] [--baseline CHECKOUT] [--json FILE] [--chart FILE] [--rounds N] [--seconds N] [CASE...]';
+  'ci/bench [--list] [--baseline CHECKOUT] [--json FILE] [--publish] [--rounds N] [--seconds N] [CASE...]';
 const options = {
   baseline: { type: 'string' },
-  chart: { type: 'string' },
   json: { type: 'string' },
   list: { type: 'boolean' },
+  publish: { type: 'boolean' },
   rounds: { type: 'string', default: '7' },
   seconds: { type: 'string', default: '2' },
 };
@@ -42,9 +42,10 @@ function count(name) {
   return Number(values[name]);
 }
 
+const CASES = path.join(__dirname, 'cases');
+const all = fs.readdirSync(CASES).flatMap((file) => require(path.join(CASES, file)));
+
 function selectCases() {
-  const folder = path.join(__dirname, 'cases');
-  const all = fs.readdirSync(folder).flatMap((file) => require(path.join(folder, file)));
   const unknown = positionals.find((word) => !all.some(({ name }) => name.startsWith(word)));
   if (unknown) fail(`no case starts with "${unknown}"; --list shows them`);
   if (positionals.length === 0) return all;
@@ -57,28 +58,26 @@ function meetsTarget({ ours, ratio, target }) {
   return figure >= (target.least ?? -Infinity) && figure <= (target.most ?? Infinity);
 }
 
-function format(figure) {
-  if (figure === undefined) return '';
-  return figure >= 100 ? Math.round(figure).toLocaleString('en-US') : figure.toPrecision(3);
-}
-
 function printTable(rows) {
   const lines = [
-    ['Case', 'Measure', 'Ours', 'Peer', 'Theirs', 'Ratio', 'Target'],
-    ...rows.map(({ name, measure, ours, peer = '', theirs, ratio, target, met }, index) => [
-      rows[index - 1]?.name === name ? '' : name,
-      measure,
-      format(ours),
-      peer,
-      format(theirs),
-      ratio?.toFixed(2) ?? '',
-      target
-        ? `${'least' in target ? `>= ${target.least}` : `<= ${target.most}`} ${met ? 'met' : 'MISSED'}`
-        : '',
-    ]),
+    ['Case', 'Measure', 'Ours', 'Peer', 'Theirs', 'Ratio', 'Floor', 'Target'],
+    ...rows.map(
+      ({ name, measure, ours, peer = '', theirs, ratio, floorRatio, target, met }, index) => [
+        rows[index - 1]?.name === name ? '' : name,
+        measure,
+        format(ours),
+        peer,
+        format(theirs),
+        ratio?.toFixed(2) ?? '',
+        floorRatio?.toFixed(2) ?? '',
+        target
+          ? `${'least' in target ? `>= ${target.least}` : `<= ${target.most}`} ${met ? 'met' : 'MISSED'}`
+          : '',
+      ],
+    ),
   ];
   const widths = lines[0].map((_, column) => Math.max(...lines.map((line) => line[column].length)));
-  const numeric = [2, 4, 5];
+  const numeric = [2, 4, 5, 6];
   for (const line of lines) {
     const cells = line.map((cell, column) =>
       numeric.includes(column) ? cell.padStart(widths[column]) : cell.padEnd(widths[column]),
@@ -93,8 +92,11 @@ async function main() {
   if (os.availableParallelism() < 2) fail('the server and the load each need a core of their own');
 
   const host = { node: process.version, kernel: os.release(), cpu: os.cpus()[0].model };
+  const caption = `Node ${host.node}, Linux ${host.kernel}, ${host.cpu}`;
   const settings = { rounds: count('rounds'), seconds: count('seconds') };
   if (values.baseline !== undefined) {
+    if (values.publish)
+      fail('--publish is for figures beside our peers, and not beside a baseline');
     process.env.BENCHMARK_BASELINE = path.resolve(values.baseline);
     settings.baseline = true;
   }
@@ -103,12 +105,17 @@ async function main() {
     process.stderr.write(`[${index + 1}/${cases.length}] ${name} `);
     const found = await run({ ...settings, progress: () => process.stderr.write('.') });
     process.stderr.write('\n');
-    rows.push(...found.map((row) => ({ name, ...row, met: meetsTarget(row) })));
+    const judged = found.map((row) => ({ ...row, met: meetsTarget(row) }));
+    rows.push(...judged.map((row) => ({ name, ...row })));
+    const result = { host: caption, ...settings, rows: judged };
+    if (values.publish)
+      publish(
+        { [name]: result },
+        all.map((each) => each.name),
+      );
   }
-  const caption = `Node ${host.node}, Linux ${host.kernel}, ${host.cpu}`;
   console.log(`\n${caption}\n`);
   printTable(rows);
-  if (values.chart) fs.writeFileSync(values.chart, drawChart(rows, caption));
   if (values.json) {
     const report = {
       schemaVersion: 1,

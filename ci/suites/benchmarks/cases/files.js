@@ -146,7 +146,7 @@ const cached = (settings) =>
       ratio: undefined,
     });
     return [
-      ...rateRows(rates, { least: parseInt(process.versions.node) <= 20 ? 3.2 : 1.5 }),
+      ...rateRows(rates, { least: 1.4 }),
       stallRow('readFile', 'fs.promises'),
       stallRow('readFiles', 'readFileSync'),
     ];

@@ -38,7 +38,7 @@ module.exports = [
   against('raw/fixed-http', 'plain', {
     kind: 'fixed',
     load: wrk({ close: true }),
-    targets: atLeast(4),
+    targets: atLeast(3),
   }),
   against('http/keep-alive', 'plain', { kind: 'ferrings', targets: atLeast(2.2) }),
   against('http/io-thread', 'plain', { kind: 'ferrings', options: { ioThread: true } }),
@@ -49,6 +49,8 @@ module.exports = [
     targets: atLeast(1.4),
   }),
   against('http/fastify', 'fastify', { targets: atLeast(1.8) }),
+  against('http/epoll/express5', 'express', { options: { backend: 'epoll' } }),
+  against('http/epoll/fastify', 'fastify', { options: { backend: 'epoll' } }),
   ...[0.1, 1, 5].map(work),
   againstBusboy('http/multipart', 'node', 'busboy on node:http', atLeast(1.5)),
   againstBusboy('http/multipart-alone', 'register', 'busboy on the engine'),

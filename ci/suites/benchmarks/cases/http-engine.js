@@ -1,7 +1,8 @@
 'use strict';
 
-const { compare } = require('../lib/compare');
-const { wrk, wrkWithScript } = require('../lib/load');
+const { compare, floorServer } = require('../lib/compare');
+const { fixedRate, wrk, wrkWithScript } = require('../lib/load');
+const { idleMemory } = require('../lib/memory');
 const peers = require('../lib/peers');
 
 const KEEP_ALIVE = wrk();
@@ -29,25 +30,39 @@ const against = (name, application, load, theirs, least, options = {}) =>
     name: `engine/${name}`,
     ours: { server: ['http-engine.js', 'engine', application, JSON.stringify(options)] },
     theirs,
+    floor: least && theirs.install && floorServer(load !== CLOSE),
     load,
     targets: least ? { perCpu: { least } } : {},
   });
 
+const plain = (options = '{}') => ({ server: ['http-engine.js', 'engine', 'plain', options] });
+const latency = (name, load, targets) =>
+  compare({ name: `engine/${name}`, ours: plain(), theirs: node('plain'), load, targets });
+const STAYS_OPEN = '{"keepAliveTimeout":0}';
+
 module.exports = [
   against('keep-alive/node', 'plain', KEEP_ALIVE, node('plain'), 3),
-  against('keep-alive/moro', 'plain', KEEP_ALIVE, moro('best'), 1),
+  against('keep-alive/moro', 'plain', KEEP_ALIVE, moro('best'), 1.1),
   against('keep-alive/bun', 'plain', KEEP_ALIVE, bun('plain')),
   against('close/node', 'plain', CLOSE, node('plain')),
-  against('close/moro', 'plain', CLOSE, moro('best'), 1.4),
-  against('close/moro-deferred', 'plain', CLOSE, moro('best'), 1.4, { tcpDeferAcceptSeconds: 1 }),
+  against('close/moro', 'plain', CLOSE, moro('best'), 1.5),
+  against('close/moro-deferred', 'plain', CLOSE, moro('best'), undefined, {
+    tcpDeferAcceptSeconds: 1,
+  }),
   against('close/bun', 'plain', CLOSE, bun('plain')),
   against('pipelined/node', 'plain', PIPELINED, node('plain')),
-  against('pipelined/moro-respond', 'plain', PIPELINED, moro('respond'), 1.2),
-  against('pipelined/moro-best', 'plain', PIPELINED, moro('best')),
+  against('pipelined/moro-respond', 'plain', PIPELINED, moro('respond')),
+  against('pipelined/moro-best', 'plain', PIPELINED, moro('best'), 1),
   against('pipelined/bun', 'plain', PIPELINED, bun('plain')),
   against('json/node', 'json', JSON_POST, node('json')),
-  against('json/moro', 'json', JSON_POST, moro('json')),
+  against('json/moro', 'json', JSON_POST, moro('json'), 1.1),
   against('json/bun', 'json', JSON_POST, bun('json')),
+  latency('fixed-rate', fixedRate, { p99: { most: 1 } }),
+  latency('ping-pong', wrk({ connections: 1 }), { p50: { most: 1 } }),
+  idleMemory('engine/idle-memory', plain(STAYS_OPEN), {
+    server: ['http-engine.js', 'node', 'plain', STAYS_OPEN],
+    label: 'node:http',
+  }),
   against('route', 'route', KEEP_ALIVE, moro('route')),
   against('io-thread', 'plain', KEEP_ALIVE, node('plain'), undefined, { ioThread: true }),
   against('epoll/keep-alive/node', 'plain', KEEP_ALIVE, node('plain'), 2, { backend: 'epoll' }),

@@ -5,6 +5,7 @@ const path = require('node:path');
 
 const { compare } = require('../lib/compare');
 const { fullHandshakes, tlsEcho, wrk } = require('../lib/load');
+const { bodyMemory } = require('../lib/memory');
 const { bun, moro, nginx } = require('../lib/peers');
 
 const KEEP_ALIVE = wrk({ scheme: 'https' });
@@ -53,5 +54,10 @@ module.exports = [
   against('echo/node', ourTls(), tls, tlsEcho, 1.2),
   against('echo/epoll', ourTls(ON_EPOLL), tls, tlsEcho, 1.2),
   against('echo/bun', ourTls(), bun('bun-tls-echo.js'), tlsEcho),
+  bodyMemory(
+    'tls/body-memory',
+    { server: ['http.js', 'ferrings', 'tls-body'] },
+    { ...https, server: ['http.js', 'node', 'tls-body'] },
+  ),
   cryptography,
 ];

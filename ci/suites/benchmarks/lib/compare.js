@@ -36,9 +36,18 @@ async function systemCallsEach(subject, load, seconds) {
 
 /**
  * A case that compares `ours` with `theirs`, each { server, runtime?, cores?, label? }, under `load`.
+ * `floor` is a server that does the same in the kernel, and nothing in JavaScript.
  * `targets` has any of perCpu, rate, p50, p99 (on the ratio) and systemCalls (on our figure).
  */
-function compare({ name, ours, theirs: peer, load, unit = 'requests', targets: goals = {} }) {
+function compare({
+  name,
+  ours,
+  theirs: peer,
+  floor,
+  load,
+  unit = 'requests',
+  targets: goals = {},
+}) {
   const measures = {
     perCpu: `${unit} per CPU second`,
     rate: `${unit} per second`,
@@ -46,13 +55,14 @@ function compare({ name, ours, theirs: peer, load, unit = 'requests', targets: g
     p99: 'p99, us',
     peakMib: 'peak RSS, MiB',
   };
-  const measure = (theirs, targets, { rounds, seconds, progress }) =>
-    withSubjects([ours, theirs], async (subjects) => {
+  const measure = (servers, targets, { rounds, seconds, progress }) =>
+    withSubjects(servers, async (subjects) => {
       for (const subject of subjects) await load(subject.port, WARM_UP_SECONDS);
       const pairs = [];
       while (pairs.length < rounds) {
         const pair = [];
-        for (const side of pairs.length % 2 ? [1, 0] : [0, 1]) {
+        const sides = [...subjects.keys()];
+        for (const side of pairs.length % 2 ? sides.reverse() : sides) {
           pair[side] = await round(subjects[side], load, seconds);
         }
         pairs.push(pair);
@@ -65,6 +75,10 @@ function compare({ name, ours, theirs: peer, load, unit = 'requests', targets: g
           ours: median(pairs.map(([a]) => a[key])),
           theirs: median(pairs.map(([, b]) => b[key])),
           ratio: median(pairs.map(([a, b]) => a[key] / b[key])),
+          floorRatio:
+            key === 'perCpu' && servers[2]
+              ? median(pairs.map(([, b, c]) => c[key] / b[key]))
+              : undefined,
           target: targets[key],
         }));
       if (targets.systemCalls) {
@@ -75,11 +89,18 @@ function compare({ name, ours, theirs: peer, load, unit = 'requests', targets: g
           target: targets.systemCalls,
         });
       }
-      return rows.map((row) => ({ ...row, peer: theirs.label }));
+      return rows.map((row) => ({ ...row, peer: servers[1].label }));
     });
   const run = (settings) =>
-    settings.baseline ? measure(inBaseline(ours), {}, settings) : measure(peer, goals, settings);
+    settings.baseline
+      ? measure([ours, inBaseline(ours)], {}, settings)
+      : measure([ours, peer, ...(floor ? [floor] : [])], goals, settings);
   return { name, run };
 }
 
-module.exports = { compare };
+/** The fixed server, which answers in C++. */
+const floorServer = (keepAlive) => ({
+  server: ['http.js', 'fixed', 'plain', JSON.stringify({ keepAlive })],
+});
+
+module.exports = { compare, floorServer };

@@ -3,6 +3,8 @@
 // Load generators. Each runs on the load's core, and resolves to { count, seconds, ... }.
 
 const { execFile } = require('node:child_process');
+const fs = require('node:fs');
+const os = require('node:os');
 const path = require('node:path');
 const { promisify } = require('node:util');
 
@@ -78,4 +80,34 @@ const h2load = (scheme) => async (port, seconds) => {
   return { count: Number(count), seconds };
 };
 
-module.exports = { bulkEcho, fullHandshakes, h2load, tlsEcho, upload, wrk, wrkWithScript };
+/** 5,000 requests a second over 100 connections, which is far from either server's limit. */
+async function fixedRate(port, seconds) {
+  const log = path.join(os.tmpdir(), `ferrings-bench-${process.pid}.log`);
+  const words = ['--h1', '-c100', '--rps=50', `-D${seconds}`, `--log-file=${log}`];
+  await onLoadCore('h2load', ...words, `http://127.0.0.1:${port}/`);
+  const lines = fs
+    .readFileSync(log, 'utf8')
+    .trim()
+    .split('\n')
+    .map((line) => line.split('\t'));
+  fs.rmSync(log);
+  if (lines.some(([, status]) => status !== '200')) throw new Error('h2load saw errors');
+  // The first hundred wait for the connections to be accepted.
+  const times = lines
+    .slice(100)
+    .map(([, , microseconds]) => Number(microseconds))
+    .sort((a, b) => a - b);
+  const percentile = (rank) => times[Math.floor((times.length * rank) / 100)];
+  return { count: lines.length, seconds, p50: percentile(50), p99: percentile(99) };
+}
+
+module.exports = {
+  bulkEcho,
+  fixedRate,
+  fullHandshakes,
+  h2load,
+  tlsEcho,
+  upload,
+  wrk,
+  wrkWithScript,
+};

@@ -10,6 +10,7 @@ const [kind, application, json = '{}'] = process.argv.slice(2);
 const options = JSON.parse(json);
 const BODY = 'hello world';
 
+if (options.backend) process.env.FERRINGS_BACKEND = options.backend;
 if (kind === 'register') require('ferrings/register');
 
 function plain(_request, response) {
@@ -48,9 +49,18 @@ async function uploadWithParseMultipart(request, response) {
   response.end(`${bytes} ${process.resourceUsage().maxRSS}`);
 }
 
+function holdWhole(request, response) {
+  const chunks = [];
+  request.on('data', (chunk) => chunks.push(chunk));
+  request.on('end', () =>
+    response.end(`${Buffer.concat(chunks).length} ${process.resourceUsage().maxRSS}`),
+  );
+}
+
 const handlers = {
   plain: () => plain,
   tls: () => plain,
+  'tls-body': () => holdWhole,
   express: bareExpress('express'),
   express4: bareExpress('express4'),
   'express-full': fullExpress,
@@ -71,7 +81,7 @@ async function fastify() {
 
 function createServer() {
   if (application === 'fastify') return fastify();
-  const secure = application === 'tls';
+  const secure = application.startsWith('tls');
   const name = `${kind === 'ferrings' ? 'ferrings/' : 'node:'}${secure ? 'https' : 'http'}`;
   return require(name).createServer(
     { ...options, ...(secure && identity()) },

@@ -159,7 +159,9 @@ void FileReader::finish(uint8_t index) {
   Outcome outcome{
       .error = job.aborted ? ECANCELED : job.error, .opened = job.opened, .size = job.size};
   if (outcome.error == 0) {
-    if (job.heap && job.size > 0) resize(index, job.size);
+    // glibc maps a block afresh, and so faults each page in, unless it has freed one as large
+    // before. So the room for the last read stays.
+    if (job.size > 0 && job.capacity > job.size + kSecondReadBytes) resize(index, job.size);
     outcome.bytes = {job.heap ? job.heap.get() : scratch(index).data(), job.size};
     outcome.owner = std::move(job.heap);
   }

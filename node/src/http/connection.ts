@@ -80,7 +80,7 @@ export class HttpConnection extends ResponseQueue implements Reader {
   #receiving: Response | undefined;
   #trailers = '';
   /** An upgrade or a refusal, which waits for the responses before it. */
-  #finale: (() => void) | undefined;
+  #lastStep: (() => void) | undefined;
   #stallTimer: NodeJS.Timeout | undefined;
   #peerEnded = false; // After the newest request that we have been given.
   #peerLeft = false;
@@ -257,19 +257,19 @@ export class HttpConnection extends ResponseQueue implements Reader {
     return true;
   }
 
-  #afterResponses(finale: () => void): void {
-    this.#finale = finale;
-    this.#runFinaleIfDue();
+  #afterResponses(step: () => void): void {
+    this.#lastStep = step;
+    this.#takeLastStepIfDue();
   }
 
-  #runFinaleIfDue(): void {
-    const finale = this.#finale;
-    if (finale === undefined || this.socket.destroyed) return;
+  #takeLastStepIfDue(): void {
+    const step = this.#lastStep;
+    if (step === undefined || this.socket.destroyed) return;
     // The handler of a request whose body went wrong may be waiting for the rest.
     const oldest: Response | undefined = this.responses[0];
     if (oldest !== undefined && (oldest !== this.#receiving || oldest.finished)) return;
-    this.#finale = undefined;
-    if (!this.closing || oldest !== undefined) finale();
+    this.#lastStep = undefined;
+    if (!this.closing || oldest !== undefined) step();
   }
 
   // ---- Faults ----
@@ -365,7 +365,7 @@ export class HttpConnection extends ResponseQueue implements Reader {
     // The engine closes by itself. This is for the listeners that follow, to see.
     if (this.closing && !response._closed && this.writer === this.responses.at(0)) socket.end();
     // Not from among the listeners of `finish`.
-    if (this.#finale !== undefined) process.nextTick(() => this.#runFinaleIfDue());
+    if (this.#lastStep !== undefined) process.nextTick(() => this.#takeLastStepIfDue());
     this.onTurnOver();
   }
 
@@ -373,7 +373,7 @@ export class HttpConnection extends ResponseQueue implements Reader {
 
   /** As in node:http, a client's FIN means that it has left, unless the server says otherwise. */
   onPeerEnd(): void {
-    if (this.responses.length === 0 && !this.#faulted && !this.#finale) {
+    if (this.responses.length === 0 && !this.#faulted && !this.#lastStep) {
       // The engine is closing the connection. One listener is the socket's own.
       if (this.socket.listenerCount('end') > 1) this.socket.shareRawInput(null);
       return;
@@ -390,7 +390,7 @@ export class HttpConnection extends ResponseQueue implements Reader {
   protected onTurnOver(): void {
     if (!this.#peerLeft || this.socket.engineReader !== this) return;
     const { socket, writer } = this;
-    const isDone = writer === undefined ? this.#faulted && !this.#finale : !writer.finished;
+    const isDone = writer === undefined ? this.#faulted && !this.#lastStep : !writer.finished;
     if (!isDone) return;
     this.#peerLeft = false;
     socket.shareRawInput(null);
@@ -417,7 +417,7 @@ export class HttpConnection extends ResponseQueue implements Reader {
 
   onClose(): void {
     this.#host.forget(this);
-    this.#finale = undefined;
+    this.#lastStep = undefined;
     clearTimeout(this.#stallTimer);
     this.abortResponses();
     // node:http would leave the reader of an answered upload waiting for ever.

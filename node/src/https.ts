@@ -56,7 +56,7 @@ interface ServerConstructor {
 }
 
 const serveHttps = (server: https.Server, options: unknown): void =>
-  serveHttp(server as http.Server, options, { lenient: true });
+  serveHttp(server, options, { lenient: true });
 
 class RingHttpsServer extends https.Server {
   constructor(options?: unknown, listener?: unknown) {

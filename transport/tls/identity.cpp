@@ -10,9 +10,8 @@ std::vector<X509_OBJECT*> contents_of(X509_STORE* store) {
   std::vector<X509_OBJECT*> contents;
   X509_STORE_lock(store);
   const STACK_OF(X509_OBJECT)* objects = X509_STORE_get0_objects(store);
-  for (int index = 0; index < sk_X509_OBJECT_num(objects); ++index) {
-    contents.push_back(sk_X509_OBJECT_value(objects, index));
-  }
+  contents.resize(static_cast<size_t>(sk_X509_OBJECT_num(objects)));
+  for (int index = 0; X509_OBJECT * &each : contents) each = sk_X509_OBJECT_value(objects, index++);
   X509_STORE_unlock(store);
   return contents;
 }
@@ -29,7 +28,7 @@ bool for_each_certificate(SSL_CTX* context, Use use) {
   for (long which = SSL_CERT_SET_FIRST; done && SSL_CTX_set_current_cert(context, which) == 1;
        which = SSL_CERT_SET_NEXT) {
     STACK_OF(X509)* chain = nullptr;
-    SSL_CTX_get0_chain_certs(context, &chain);
+    SSL_CTX_get0_chain_certs(context, static_cast<void*>(&chain));
     done = use(SSL_CTX_get0_certificate(context), SSL_CTX_get0_privatekey(context), chain) == 1;
   }
   SSL_CTX_select_current_cert(context, current);

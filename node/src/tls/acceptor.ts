@@ -119,7 +119,7 @@ export class TlsAcceptor implements Protocol, TlsHost {
 
   afterListeners(socket: Socket): void {
     this.#arriving = undefined;
-    if (this.#accepted.get(socket) === true) this.#serve(socket as unknown as net.Socket);
+    if (this.#accepted.get(socket) === true) this.#serve(socket);
     // The program has put itself before our listener, as for the PROXY protocol.
     else if (!socket.isPaused()) socket.read(0);
   }

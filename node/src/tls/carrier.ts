@@ -57,10 +57,10 @@ function carrierPrototype(base: Socket): object {
       return base.setTimeout.apply(this, list);
     },
     get bytesRead(): number {
-      return countBeneath(this as Carrier, 0);
+      return countBeneath(this, 0);
     },
     get bytesWritten(): number {
-      return countBeneath(this as Carrier, 1);
+      return countBeneath(this, 1);
     },
   };
   return Object.setPrototypeOf(members, base) as object;

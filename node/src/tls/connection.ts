@@ -204,8 +204,8 @@ export class TlsConnection implements ChannelLayer, Carried {
   }
 
   setIdentity(given: tls.SecureContext | tls.SecureContextOptions): void {
-    const { context } = 'context' in given ? given : nodeTls().createSecureContext(given);
-    this.#identity = context as object;
+    const made = 'context' in given ? given : nodeTls().createSecureContext(given);
+    this.#identity = made.context as object;
   }
 
   exportKeys(length: number, label: string, context: Buffer | undefined): Buffer {

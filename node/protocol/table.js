@@ -108,10 +108,13 @@ const enumerations = {
     '`whole_head`, `last_body` and `trailers` end the response, and send it.',
   ],
   http2_step: [
-    'send watch reset decline_body close_if_idle close_when_idle',
+    'send watch reset decline_body close_if_idle close_when_idle promise_end cut_off',
     "Calls of a session's methods. Each also sends.",
   ],
-  http2_abort: ['cancelled body_too_large bad_trailers timeout bad_response wrong_length', ''],
+  http2_abort: [
+    'cancelled body_too_large bad_trailers timeout bad_response wrong_length stalled',
+    '',
+  ],
   web_socket_input: ['nothing text binary ping pong close fault', ''],
   web_socket_fault: [
     'none unassigned_bits unexpected_compression unknown_opcode stray_continuation ' +

@@ -18,6 +18,7 @@ enum class Abort : uint8_t {
   timeout,
   bad_response,  // Its head or its trailers cannot be sent.
   wrong_length,  // Of the response's body.
+  stalled,       // The peer has stopped taking a response that has ended.
 };
 
 struct Arrival {

@@ -93,6 +93,7 @@ void Session::on_data(Stream& /*stream*/, Bytes bytes) {
 // Without the peer's window updates no response is sure to get through.
 void Session::on_end(Stream& /*stream*/) {
   send();
+  reset_unfinished();
   close();
 }
 
@@ -141,6 +142,7 @@ void Session::send() {
   }
   report_sent();
   arm_timer(std::min(head_deadline(), idle_deadline()));
+  plan_stall_check();
   application_.on_progress(*this);
 }
 
@@ -159,6 +161,28 @@ void Session::close_when_idle() {
 
 void Session::close_if_idle() {
   if (exchanges_.empty()) close_when_idle();
+}
+
+// Node's client takes the end of the connection for the end of each open response.
+bool Session::reset_unfinished() {
+  if (phase_ == Phase::closing) return false;
+  bool any = false;
+  for (auto& [id, exchange] : exchanges_) {
+    if (exchange.output == Output::sent) continue;
+    submit_reset(exchange);
+    any = true;
+  }
+  send();
+  return any;
+}
+
+void Session::cut_off() {
+  send();
+  const bool any = reset_unfinished();
+  stream_.send_now(Stream::Caller::loop_thread);
+  // The frames that tell the peer are stuck behind what it has not read.
+  if ((any || response_end_ > stream_.sent_bytes()) && stream_.buffered_bytes() > 0)
+    stream_.reset();
 }
 
 void Session::name_last_stream() {
@@ -191,6 +215,7 @@ void Session::close() {
   stream_.close();
   grace_ends_ = fault_ ? loop().now() + kGrace : TimePoint::max();
   arm_timer(grace_ends_);
+  plan_stall_check();
 }
 
 // Time
@@ -234,6 +259,63 @@ void Session::time_out_uploads() {
   }
 }
 
+void Session::end_paid_responses() {
+  for (auto& [id, exchange] : exchanges_) {
+    if (exchange.output != Output::open || exchange.end_is_promised) continue;
+    if (exchange.ends_at > loop().now()) {
+      arm_timer(exchange.ends_at);
+    } else {
+      exchange.output = Output::ended;
+      resume_body(exchange);
+    }
+  }
+}
+
+// HTTP/1.1 leaves a short rest to the kernel, and waits for a paused download of a long one for as
+// long as the server is open.
+bool Session::is_stuck(const Exchange& exchange) const {
+  const bool ended = exchange.output == Output::ended;
+  if (phase_ == Phase::open) {
+    if (!ended || exchange.unsent().size() > kHighWaterBytes) return false;
+  } else if (!ended && !exchange.end_is_promised && exchange.output != Output::reset) {
+    return false;
+  }
+  if (nghttp2_session_get_stream_remote_window_size(codec_.get(), exchange.id) <= 0) return true;
+  if (wrote_body_) return false;  // It waits for its turn.
+  if (stream_.buffered_bytes() == 0) return true;
+  return phase_ != Phase::open && stream_.sent_bytes() == sent_at_check_;
+}
+
+void Session::check_stalls() {
+  std::vector<StreamId> late;
+  for (auto& [id, exchange] : exchanges_) {
+    exchange.stalls = is_stuck(exchange) ? static_cast<uint8_t>(exchange.stalls + 1) : uint8_t{0};
+    if (exchange.stalls > kStallChecks) late.push_back(id);
+  }
+  const bool moved = std::exchange(sent_at_check_, stream_.sent_bytes()) != stream_.sent_bytes();
+  if (moved || stream_.buffered_bytes() == 0) closing_stalls_ = 0;
+  wrote_body_ = false;
+  stall_check_at_ = TimePoint::max();
+  bool hopeless = phase_ == Phase::closing && ++closing_stalls_ > kStallChecks;
+  for (const StreamId id : late) {
+    Exchange* exchange = find(id);
+    if (exchange == nullptr) continue;
+    hopeless |= exchange->reset_by_us;  // Not even that frame has left.
+    exchange->stalls = 0;
+    abort(*exchange, Abort::stalled);
+  }
+  if (hopeless) stream_.reset();
+}
+
+void Session::plan_stall_check() {
+  if (stall_check_at_ == TimePoint::max()) {
+    const std::chrono::milliseconds timeout = engine_.settings().request_timeout;
+    if (timeout.count() == 0 || (exchanges_.empty() && phase_ != Phase::closing)) return;
+    stall_check_at_ = backend().now() + std::chrono::microseconds(timeout) / kStallChecks;
+  }
+  arm_timer(stall_check_at_);
+}
+
 // A deadline that moves later leaves the timer alone, which catches up when it fires.
 void Session::arm_timer(TimePoint deadline) {
   if (deadline >= timer_at_) return;
@@ -263,6 +345,8 @@ void Session::on_timer() {
   }
   if (now >= idle_deadline()) close_when_idle();
   time_out_uploads();
+  end_paid_responses();
+  if (now >= stall_check_at_) check_stalls();
   arm_timer(grace_ends_);
   send();
 }

@@ -30,6 +30,10 @@ class Session final : public Handle, public Handler {
   // How long a peer has to confirm a GOAWAY, to read the last one of a failed connection, or to
   // stop an upload that has been turned down.
   static constexpr std::chrono::milliseconds kGrace{1000};
+  // How long a response that has all of its Content-Length waits for trailers, before it ends.
+  static constexpr std::chrono::milliseconds kTrailerWait{100};
+  // Progress is looked for this many times in one request_timeout.
+  static constexpr uint8_t kStallChecks = 4;
 
   // The caller makes it the handler of `stream`, whose input must start with the preface. `engine`
   // and `application` must outlive it.
@@ -47,6 +51,8 @@ class Session final : public Handle, public Handler {
   // Copies all of it. The caller bounds what waits, by watch().
   void write(StreamId id, std::string_view piece);
   void end(StreamId id, std::string_view trailers);
+  // The response has ended, but the caller still holds some of its body.
+  void promise_end(StreamId id);
   // Asks for on_sent, once the kernel has all that the exchange was given.
   void watch(StreamId id);
   // Puts what can be sent into the stream now, and not at the loop's next flush.
@@ -62,6 +68,8 @@ class Session final : public Handle, public Handler {
   // Sends GOAWAY, and closes after the requests that the peer has sent by then.
   void close_when_idle();
   void close_if_idle();
+  // Before the stream is destroyed: makes sure that no part of a response passes for the whole.
+  void cut_off();
 
   void on_data(Stream& stream, Bytes bytes) override;
   void on_end(Stream& stream) override;
@@ -99,15 +107,18 @@ class Session final : public Handle, public Handler {
     std::string queued;
     size_t taken = 0;
     std::string trailers;
-    std::optional<uint64_t> owed_bytes;  // By the response's Content-Length.
-    TimePoint since;                     // The request began, or began to linger.
+    std::optional<uint64_t> owed_bytes;    // By the response's Content-Length.
+    TimePoint since;                       // The request began, or began to linger.
+    TimePoint ends_at = TimePoint::max();  // Once nothing is owed.
     uint64_t received_bytes = 0;
     uint64_t consumed_bytes = 0;
     uint32_t unsent_heads = 0;
+    uint8_t stalls = 0;  // Checks in a row that have found it stuck.
     Input input = Input::complete;
     Output output = Output::none;
     bool wants_only_head = false;
     bool with_application = false;
+    bool end_is_promised = false;
     bool watched = false;
     bool deferred = false;  // nghttp2 has found no body to send, and waits to be told of more.
     bool has_wide_window = false;
@@ -144,6 +155,7 @@ class Session final : public Handle, public Handler {
   void submit_interim(Exchange& exchange, std::string_view head);
   void submit_response(Exchange& exchange, std::string_view head, bool ends);
   void answer_by_route(Exchange& exchange);
+  void end_soon_if_paid(Exchange& exchange);
   void resume_body(Exchange& exchange);
   void submit_reset(Exchange& exchange);
   void stop_upload(Exchange& exchange);
@@ -157,6 +169,7 @@ class Session final : public Handle, public Handler {
   void report_sent();
 
   void name_last_stream();
+  bool reset_unfinished();
   void fail(uint32_t code, std::string_view reason);
   void write_go_away(uint32_t code, std::string_view reason);
   void close();
@@ -165,6 +178,10 @@ class Session final : public Handle, public Handler {
   [[nodiscard]] TimePoint idle_deadline() const;
   [[nodiscard]] TimePoint upload_deadline(const Exchange& exchange) const;
   void time_out_uploads();
+  void end_paid_responses();
+  [[nodiscard]] bool is_stuck(const Exchange& exchange) const;
+  void check_stalls();
+  void plan_stall_check();
   void arm_timer(TimePoint deadline);
 
   const http::Engine& engine_;
@@ -179,6 +196,8 @@ class Session final : public Handle, public Handler {
   TimePoint idle_since_;
   TimePoint grace_ends_ = TimePoint::max();
   TimePoint timer_at_ = TimePoint::max();
+  TimePoint stall_check_at_ = TimePoint::max();
+  uint64_t sent_at_check_ = 0;
   uint64_t received_bytes_ = 0;
   uint64_t written_bytes_ = 0;
   uint64_t queued_bytes_ = 0;
@@ -187,6 +206,8 @@ class Session final : public Handle, public Handler {
   StreamId newest_id_ = 0;
   uint32_t wide_windows_ = 0;
   Reprieves reprieves_;
+  uint8_t closing_stalls_ = 0;
+  bool wrote_body_ = false;  // Since the last check for stalls.
   Phase phase_ = Phase::open;
   bool inside_codec_ = false;  // nghttp2 cannot send from one of its callbacks.
   bool reading_paused_ = false;

@@ -42,6 +42,11 @@ void Session::write(StreamId id, std::string_view piece) {
   exchange->queued += piece;
   queued_bytes_ += piece.size();
   resume_body(*exchange);
+  end_soon_if_paid(*exchange);
+}
+
+void Session::promise_end(StreamId id) {
+  if (Exchange* exchange = claim(id)) exchange->end_is_promised = true;
 }
 
 void Session::end(StreamId id, std::string_view trailers) {
@@ -115,6 +120,14 @@ void Session::submit_response(Exchange& exchange, std::string_view head, bool en
   }
   ++exchange.unsent_heads;
   exchange.output = ends ? Output::ended : Output::open;
+  end_soon_if_paid(exchange);
+}
+
+// Over HTTP/1.1 its client would have it whole, without end().
+void Session::end_soon_if_paid(Exchange& exchange) {
+  if (exchange.output != Output::open || exchange.owed_bytes != uint64_t{0}) return;
+  exchange.ends_at = backend().now() + kTrailerWait;
+  arm_timer(exchange.ends_at);
 }
 
 void Session::answer_by_route(Exchange& exchange) {
@@ -209,6 +222,8 @@ int Session::Sending::write_data(nghttp2_session* /*codec*/, nghttp2_frame* /*fr
   session.write_out(http::bytes_of(exchange.unsent().substr(0, length)));
   session.guard_.note_data(length);
   exchange.taken += length;
+  exchange.stalls = 0;
+  session.wrote_body_ = true;
   if (!exchange.route) session.queued_bytes_ -= length;
   return 0;
 }

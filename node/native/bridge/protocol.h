@@ -121,8 +121,8 @@ enum class FileAction : uint8_t { read, write, sync, sync_data };
 // `whole_head`, `last_body` and `trailers` end the response, and send it.
 enum class Http2Part : uint8_t { interim, head, whole_head, body, last_body, trailers };
 // Calls of a session's methods. Each also sends.
-enum class Http2Step : uint8_t { send, watch, reset, decline_body, close_if_idle, close_when_idle };
-enum class Http2Abort : uint8_t { cancelled, body_too_large, bad_trailers, timeout, bad_response, wrong_length };
+enum class Http2Step : uint8_t { send, watch, reset, decline_body, close_if_idle, close_when_idle, promise_end, cut_off };
+enum class Http2Abort : uint8_t { cancelled, body_too_large, bad_trailers, timeout, bad_response, wrong_length, stalled };
 enum class WebSocketInput : uint8_t { nothing, text, binary, ping, pong, close, fault };
 enum class WebSocketFault : uint8_t { none, unassigned_bits, unexpected_compression, unknown_opcode, stray_continuation, unfinished_message, fragmented_control, control_length, unmasked, absurd_length, too_long, too_many_fragments, invalid_utf8, corrupt_compression, invalid_close_code, ping_flood, slow_subscriber };
 

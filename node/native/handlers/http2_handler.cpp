@@ -7,8 +7,7 @@
 namespace ferrings::addon {
 namespace {
 
-static_assert(static_cast<int>(Http2Abort::wrong_length) ==
-                  static_cast<int>(http2::Abort::wrong_length) &&
+static_assert(static_cast<int>(Http2Abort::stalled) == static_cast<int>(http2::Abort::stalled) &&
               static_cast<int>(Http2Abort::timeout) == static_cast<int>(http2::Abort::timeout));
 
 uint32_t channel_of(const http2::Session& session) {
@@ -58,6 +57,12 @@ void take_step(http2::Session& session, http2::StreamId id, Http2Step step) {
       break;
     case Http2Step::decline_body:
       session.decline_body(id);
+      break;
+    case Http2Step::promise_end:
+      session.promise_end(id);
+      break;
+    case Http2Step::cut_off:
+      session.cut_off();
       break;
     case Http2Step::close_if_idle:
       session.close_if_idle();

@@ -6,6 +6,7 @@ import type { HttpTraffic } from '../loop/binding';
 import type { Channel } from '../loop/channel';
 import { type Event, HttpStep } from '../loop/protocol';
 import { type AcceptedOptions, Socket } from '../net/socket';
+import { narrowed } from './head-bytes';
 import type { Request, Response } from './node-internals';
 import { type Callback, Receipts } from './receipts';
 
@@ -24,7 +25,17 @@ export interface Reader {
   onPeerEnd(): void;
   onHoldChange(): void;
   onProcessExit(): void;
+  /** Takes the place of the socket's end, and closes it once its streams are done. */
+  endAfterStreams?(): void;
+  /** The socket is about to be destroyed. */
+  cutOff?(): void;
 }
+
+export const encodingRefused = (): Error =>
+  withCode(
+    new Error('Changing the socket encoding is not allowed per RFC7230 Section 3.'),
+    'ERR_HTTP_SOCKET_ENCODING',
+  );
 
 const isDetached = (chunk: unknown): boolean =>
   chunk instanceof Uint8Array &&
@@ -66,6 +77,8 @@ export class HttpSocket extends Socket {
   /** The callbacks of the writes since beginLastWrites(). */
   #lastWrites: Callback[] | undefined;
   #receipts: Receipts | undefined;
+  /** The callback of _final(), while the reader's streams go on. */
+  #afterStreams: Callback | undefined;
 
   /** @internal */
   constructor(options: AcceptedOptions, channel: Channel) {
@@ -195,8 +208,7 @@ export class HttpSocket extends Socket {
 
   override setEncoding(encoding: BufferEncoding): this {
     if (this.#reader === undefined) return super.setEncoding(encoding);
-    const message = 'Changing the socket encoding is not allowed per RFC7230 Section 3.';
-    throw withCode(new Error(message), 'ERR_HTTP_SOCKET_ENCODING');
+    throw encodingRefused();
   }
 
   // ---- Time ----
@@ -234,10 +246,10 @@ export class HttpSocket extends Socket {
     );
   }
 
-  /** @internal Encodes the head as node:http does. */
+  /** @internal Encodes the head as node:http does, but truncates no character. */
   writeWholeResponse(head: string, body: Chunk): void {
     if (typeof body === 'string' && body !== '') return this.copyUnchecked(head + body, 'utf8');
-    this.copyUnchecked(head, 'latin1');
+    this.copyUnchecked(narrowed(head), 'latin1');
     if (body.length > 0) this.copyUnchecked(body, undefined);
   }
 
@@ -254,6 +266,10 @@ export class HttpSocket extends Socket {
   override write(chunk: Chunk, callback?: Callback): boolean;
   override write(chunk: Chunk, encoding?: BufferEncoding, callback?: Callback): boolean;
   override write(chunk: Chunk, encoding?: BufferEncoding | Callback, callback?: Callback): boolean {
+    if (encoding === 'latin1' && typeof chunk === 'string') {
+      const head = this.engineResponse?._header;
+      if (head && chunk.startsWith(head)) chunk = narrowed(head) + chunk.slice(head.length);
+    }
     // Node gives that encoding to its interim responses, which may have waited behind the head.
     const interim =
       encoding === 'ascii' && typeof chunk === 'string' && chunk.startsWith('HTTP/1.1 1');
@@ -311,6 +327,10 @@ export class HttpSocket extends Socket {
   override onChannelClosed(error: SystemError | undefined): void {
     if (this.#receipts?.areAwaited) this.#receipts.settle(error ?? writeCancelled());
     const byEngine = error === undefined && this.#reader !== undefined && !this.destroyed;
+    if (byEngine && this.#afterStreams) {
+      this.#afterStreams();
+      return this.destroySoon();
+    }
     if (!byEngine || this.#channel.unconfirmedBytes > 0 || this.listenerCount('finish') === 0) {
       return super.onChannelClosed(error);
     }
@@ -320,8 +340,15 @@ export class HttpSocket extends Socket {
   }
 
   override _final(callback: Callback): void {
-    if (this.#channel.isClosed) callback();
-    else super._final(callback);
+    if (this.#channel.isClosed) return callback();
+    if (this.#reader?.endAfterStreams === undefined) return super._final(callback);
+    this.#afterStreams = callback;
+    this.#reader.endAfterStreams();
+  }
+
+  override _destroy(error: Error | null, callback: Callback): void {
+    this.#reader?.cutOff?.();
+    super._destroy(error, callback);
   }
 
   /** @internal */

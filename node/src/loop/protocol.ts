@@ -536,6 +536,8 @@ export const enum Http2Step {
   DeclineBody = 3,
   CloseIfIdle = 4,
   CloseWhenIdle = 5,
+  PromiseEnd = 6,
+  CutOff = 7,
 }
 
 export const enum Http2Abort {
@@ -545,6 +547,7 @@ export const enum Http2Abort {
   Timeout = 3,
   BadResponse = 4,
   WrongLength = 5,
+  Stalled = 6,
 }
 
 export const enum WebSocketInput {

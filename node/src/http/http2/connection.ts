@@ -16,6 +16,7 @@ import { completeRequest } from '../lifecycle';
 import type { NodeHttpServer } from '../node-internals';
 import type { HttpSocket, Reader } from '../socket';
 import { abortReason, sessionError } from './errors';
+import { afterExitListeners, watchExit } from './last-exit';
 import { Http2Stream, type StreamHost } from './stream';
 import { Wire } from './wire';
 
@@ -50,6 +51,11 @@ export class Http2Connection implements HostedConnection, Reader, StreamHost {
     socket.on('error', (error: Error) => this.#onError(error));
     socket.on('timeout', () => this.#onTimeout());
     socket.on('close', () => this.#onClose());
+    watchExit();
+  }
+
+  get keepAliveMs(): number {
+    return this.#host.keepAliveMs;
   }
 
   get hasOpenStreams(): boolean {
@@ -77,23 +83,30 @@ export class Http2Connection implements HostedConnection, Reader, StreamHost {
     if (closing) return;
     if (type === Event.Http2Request) {
       const methodAndFlags = events[at + Http2RequestEvent.MethodAndFlags];
-      this.#onRequest(
-        events[at + Http2RequestEvent.Stream],
+      const stream = new Http2Stream(this, events[at + Http2RequestEvent.Stream]);
+      stream.runInAsyncScope(
+        this.#onRequest,
+        this,
+        stream,
         methodAndFlags & 0xffff,
         methodAndFlags >>> 16,
         events[at + Http2RequestEvent.Handler],
         loop.text(at),
       );
     } else if (type === Event.Http2Body) {
-      this.#streams.get(events[at + Http2BodyEvent.Stream])?.onBody(loop.chunk(at));
+      const stream = this.#streams.get(events[at + Http2BodyEvent.Stream]);
+      stream?.runInAsyncScope(() => stream.onBody(loop.chunk(at)));
     } else if (type === Event.Http2BodyEnd) {
-      this.#streams.get(events[at + Http2BodyEvent.Stream])?.onBodyEnd(loop.text(at));
+      const stream = this.#streams.get(events[at + Http2BodyEvent.Stream]);
+      stream?.runInAsyncScope(() => stream.onBodyEnd(loop.text(at)));
     } else if (type === Event.Http2Sent) {
-      this.#streams.get(events[at + Http2SentEvent.Stream])?.onSent();
+      const stream = this.#streams.get(events[at + Http2SentEvent.Stream]);
+      stream?.runInAsyncScope(() => stream.onSent());
     } else if (type === Event.Http2Abort) {
       const stream = this.#streams.get(events[at + Http2AbortEvent.Stream]);
       const answered = events[at + Http2AbortEvent.Answered] !== 0;
-      stream?.onAbort(abortReason(events[at + Http2AbortEvent.Cause]), answered);
+      const reason = abortReason(events[at + Http2AbortEvent.Cause]);
+      stream?.runInAsyncScope(() => stream.onAbort(reason, answered));
     } else if (type === Event.Http2Refusal) {
       this.#host.dispatcher.counts.refuse(events[at + Http2RefusalEvent.Status]);
     } else if (type === Event.Http2Fault) {
@@ -102,12 +115,17 @@ export class Http2Connection implements HostedConnection, Reader, StreamHost {
     }
   }
 
-  #onRequest(id: number, method: number, flags: number, handler: number, head: string): void {
+  #onRequest(
+    stream: Http2Stream,
+    method: number,
+    flags: number,
+    handler: number,
+    head: string,
+  ): void {
     const { dispatcher } = this.#host;
     const { messages } = dispatcher;
     const special = handler !== 0 || (flags & NOT_ONLY_FOR_LISTENERS) !== 0;
     const classes = special ? messages.usual : messages.forListeners();
-    const stream = new Http2Stream(this, id);
     const request = messages.request(classes, stream.socket as never, method, flags, head);
     request.httpVersion = '2.0';
     request.httpVersionMajor = 2;
@@ -155,8 +173,17 @@ export class Http2Connection implements HostedConnection, Reader, StreamHost {
     if (this.#handling === undefined) this.wire.step(0, Http2Step.CloseIfIdle);
   }
 
+  endAfterStreams(): void {
+    this.closeWhenIdle();
+    this.wire.channel.loop.push();
+  }
+
   closeWhenIdle(): void {
     this.wire.step(0, Http2Step.CloseWhenIdle);
+  }
+
+  cutOff(): void {
+    this.wire.step(0, Http2Step.CutOff);
   }
 
   destroy(): void {
@@ -174,5 +201,9 @@ export class Http2Connection implements HostedConnection, Reader, StreamHost {
   onProcessExit(): void {
     this.#handling?.onProcessExit();
     for (const stream of this.#streams.values()) stream.onProcessExit();
+    afterExitListeners(() => {
+      this.cutOff();
+      this.wire.channel.loop.push();
+    });
   }
 }

@@ -17,6 +17,10 @@ const ABORTS: Record<Http2Abort, [code: string, message: string] | undefined> = 
     'ERR_HTTP_CONTENT_LENGTH_MISMATCH',
     "The response's body does not match its Content-Length",
   ],
+  [Http2Abort.Stalled]: [
+    'ERR_FERRINGS_HTTP2_STALLED',
+    'The client has stopped taking the response',
+  ],
 };
 
 /** Undefined if the client has just left. */

@@ -14,6 +14,7 @@ const PIECE_BYTES = 64 * 1024;
 export class Outflow implements Confirming {
   readonly loop: Loop;
   isClosed = false;
+  bodyBytes = 0;
   // Offsets into all that was written.
   written = 0;
   #given = 0;
@@ -55,11 +56,14 @@ export class Outflow implements Confirming {
   writeBody(data: Chunk, encoding: BufferEncoding | undefined): void {
     if (data.length === 0) return;
     if (this.#backlog === undefined && data.length <= LONGEST_COPY && this.#room > 0) {
-      this.written += this.#give(Http2Part.Body, data, encoding);
+      const length = this.#give(Http2Part.Body, data, encoding);
+      this.written += length;
+      this.bodyBytes += length;
       return;
     }
     const bytes = typeof data === 'string' ? Buffer.from(data, encoding) : data;
     this.written += bytes.length;
+    this.bodyBytes += bytes.length;
     (this.#backlog ??= new Backlog()).add(bytes, 0);
     this.#feed();
   }
@@ -71,8 +75,9 @@ export class Outflow implements Confirming {
       this.#given++;
     };
     this.written++;
-    if (this.#backlog === undefined) end();
-    else this.#backlog.addStep(end);
+    if (this.#backlog === undefined) return end();
+    this.#backlog.addStep(end);
+    this.wire.step(this.id, Http2Step.PromiseEnd);
   }
 
   #feed(): void {

@@ -3,6 +3,7 @@
 
 import http from 'node:http';
 
+import { undecoded } from '../head-bytes';
 import { getHeader, setHeader, storeHeader } from '../heads';
 import { callInherited, inherited, type Response } from '../node-internals';
 import type { Callback } from '../receipts';
@@ -25,7 +26,9 @@ const SINK = Symbol('stream');
 type Attached = Response & { [SINK]: ResponseSink };
 
 function storeUnchunkedHeader(this: Response, statusLine: string, headers: unknown): void {
+  const hadLength = Boolean(this._contentLength);
   storeHeader.call(this as never, statusLine, headers);
+  this._header &&= undecoded(this._header, hadLength);
   this.chunkedEncoding = false;
 }
 

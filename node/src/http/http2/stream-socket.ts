@@ -3,16 +3,16 @@ import { Duplex } from 'node:stream';
 
 import { checkType, toDuration } from '../../base/arguments';
 import type { Response } from '../node-internals';
-import type { HttpSocket } from '../socket';
+import { encodingRefused, type HttpSocket } from '../socket';
 import { rawWrite } from './errors';
 
 /** What a StreamSocket stands for. */
 export interface StreamControl {
   readonly connectionSocket: HttpSocket;
   readonly isDestroyed: boolean;
-  readonly hasEnded: boolean;
   readonly unsentBytes: number;
   destroy(error: Error | undefined): void;
+  endSoon(): void;
   flush(): void;
   pauseBody(): void;
   resumeBody(): void;
@@ -60,6 +60,7 @@ export class StreamSocket extends Emitter {
   /** Without it, older versions of Node emit `finish` after a write that has failed. */
   declare _hadError?: boolean;
   declare closed?: boolean;
+  declare writableFinished?: boolean;
   declare timeout?: number;
 
   readonly #stream: StreamControl;
@@ -125,6 +126,19 @@ export class StreamSocket extends Emitter {
     return this;
   }
 
+  /** Other streams may need the connection to keep the process alive. */
+  unref(): this {
+    return this;
+  }
+
+  ref(): this {
+    return this;
+  }
+
+  setEncoding(): never {
+    throw encodingRefused();
+  }
+
   setTimeout(ms: number, listener?: () => void): this {
     const duration = toDuration(ms, 'msecs');
     if (listener !== undefined) checkType(listener, 'callback', 'function');
@@ -142,7 +156,7 @@ export class StreamSocket extends Emitter {
     return false;
   }
 
-  /** A response that has ended is still sent. Any other is cut off. */
+  /** A response that has ended, or owes nothing, is still sent. Any other is cut off. */
   end(...list: unknown[]): this {
     if (list[0] && typeof list[0] !== 'function') {
       this.write(...list);
@@ -150,7 +164,8 @@ export class StreamSocket extends Emitter {
     }
     const callback = list.at(-1);
     if (typeof callback === 'function') process.nextTick(callback);
-    return this.#stream.hasEnded ? this : this.destroy();
+    this.#stream.endSoon();
+    return this;
   }
 
   destroySoon(): void {

@@ -1,4 +1,7 @@
+import { AsyncResource } from 'node:async_hooks';
+
 import { Http2Part, Http2Step } from '../../loop/protocol';
+import { isStillRead } from '../../net/busy-reader';
 import { InactivityTimer } from '../../net/inactivity-timer';
 import { type Concluder, concludeLater } from '../conclusions';
 import {
@@ -28,10 +31,15 @@ export interface StreamHost {
   readonly server: NodeHttpServer;
   readonly wire: Wire;
   readonly isSecure: boolean;
+  readonly keepAliveMs: number;
   /** Asks for the stream's events. */
   track(stream: Http2Stream): void;
   untrack(stream: Http2Stream): void;
 }
+
+const SAYS_CLOSE = /^connection:.*\bclose\b/im;
+/** How long a whole body waits for its reader before its socket closes, without keepAliveTimeout. */
+const UNREAD_BODY_MS = 5000;
 
 /** Of the response. */
 const enum Stage {
@@ -42,8 +50,11 @@ const enum Stage {
   Finished,
 }
 
-/** One request and its response, from the head's arrival until both are done. */
-export class Http2Stream implements Concluder, ResponseSink, StreamControl, WholeResponseSink {
+/** One request and its response, from the head's arrival until both are done, and their context. */
+export class Http2Stream
+  extends AsyncResource
+  implements Concluder, ResponseSink, StreamControl, WholeResponseSink
+{
   readonly socket: StreamSocket;
   isDestroyed = false;
   isTracked = false;
@@ -57,11 +68,15 @@ export class Http2Stream implements Concluder, ResponseSink, StreamControl, Whol
   #inflow: Inflow | undefined;
   #outflow: Outflow | undefined;
   #timer: InactivityTimer | undefined;
+  /** For a request that outlasts its response. */
+  #readerTimer: InactivityTimer | undefined;
+  #owesDrain = false;
 
   constructor(
     host: StreamHost,
     readonly id: number,
   ) {
+    super('FERRINGS_HTTP2_STREAM');
     this.#host = host;
     this.socket = host.isSecure ? new SecureStreamSocket(this) : new StreamSocket(this);
   }
@@ -95,14 +110,18 @@ export class Http2Stream implements Concluder, ResponseSink, StreamControl, Whol
 
   onBody(chunk: Buffer): void {
     this.#timer?.restart();
+    this.#readerTimer?.restart();
     this.#inflow?.add(chunk);
   }
 
   onBodyEnd(trailers: string): void {
     const inflow = this.#inflow;
     this.#inflow = undefined;
-    this.#leaveIfDone();
-    inflow?.end(trailers);
+    try {
+      inflow?.end(trailers);
+    } finally {
+      this.#leaveIfDone();
+    }
   }
 
   pauseBody(): void {
@@ -146,7 +165,7 @@ export class Http2Stream implements Concluder, ResponseSink, StreamControl, Whol
     if (this.isDestroyed) return true;
     if (isObserved(response)) return false;
     this.#host.socket.finishedEarly = true;
-    this.#release();
+    this.#release(false);
     finishUnobserved(response);
     return true;
   }
@@ -195,7 +214,9 @@ export class Http2Stream implements Concluder, ResponseSink, StreamControl, Whol
     this.#timer?.restart();
     const { socket } = this;
     if (socket.writableCorked === 0) this.flush();
-    return this.unsentBytes === 0 || this.unsentBytes < socket.writableHighWaterMark;
+    const hasRoom = this.unsentBytes === 0 || this.unsentBytes < socket.writableHighWaterMark;
+    this.#owesDrain ||= !hasRoom;
+    return hasRoom;
   }
 
   flush(): void {
@@ -223,7 +244,11 @@ export class Http2Stream implements Concluder, ResponseSink, StreamControl, Whol
   onSent(): void {
     this.#timer?.restart();
     this.#outflow?.onSent();
-    if (!this.isDestroyed) emitDrain(this.#response);
+    if (this.isDestroyed) return;
+    const drained = this.#owesDrain && this.unsentBytes === 0;
+    if (drained) this.#owesDrain = false;
+    emitDrain(this.#response);
+    if (drained) this.socket.emit('drain');
   }
 
   /** The response has emitted `finish`. */
@@ -232,27 +257,71 @@ export class Http2Stream implements Concluder, ResponseSink, StreamControl, Whol
     // The program has called Node's end() past ours.
     if (!this.hasEnded) this.#end();
     this.flush();
-    this.#release();
+    this.#release(true);
     process.nextTick(emitClose, this.#response);
   }
 
-  #release(): void {
+  #release(observed: boolean): void {
     const request = this.#request;
     const response = this.#response;
     this.#stage = Stage.Finished;
     releaseRequest(request, response, this.socket);
     response.socket = this.socket._httpMessage = null;
-    // Its client waits for a 100 that will not come.
-    if (this.#inflow && request._dumped && response._expect_continue && !response._sent100) {
-      this.#host.wire.step(this.id, Http2Step.DeclineBody);
+    if (this.#inflow === undefined) return this.#leaveIfDone(observed);
+    const awaits100 = request._dumped && response._expect_continue && !response._sent100;
+    if (awaits100 || request.destroyed || SAYS_CLOSE.test(response._header ?? '')) {
+      this.#giveUpOnReader();
+    } else {
+      this.#awaitReader(this.#host.keepAliveMs);
     }
-    this.#leaveIfDone();
   }
 
-  #leaveIfDone(): void {
-    if (this.#stage !== Stage.Finished || this.#inflow !== undefined) return;
+  /** Until the request closes, or for `ms` in which it neither gets nor gives any of its body. */
+  #awaitReader(ms: number): void {
+    if (this.#readerTimer === undefined) {
+      this.#request.once('close', () => this.#giveUpOnReader());
+      this.#readerTimer = new InactivityTimer(() => {
+        if (isStillRead(this.#request)) this.#readerTimer?.restart();
+        else this.#giveUpOnReader();
+      });
+    }
+    this.#readerTimer.set(ms);
+  }
+
+  #giveUpOnReader(): void {
+    if (this.isDestroyed) return;
+    if (this.#inflow === undefined) return this.#closeSocketSoon();
+    this.#host.wire.step(this.id, Http2Step.DeclineBody);
+    this.#host.wire.channel.loop.push();
+  }
+
+  #leaveIfDone(observed = true): void {
+    if (this.#stage !== Stage.Finished || this.#inflow !== undefined || this.isDestroyed) return;
+    const { socket } = this;
+    const request = this.#request;
     this.#timer?.clear();
     this.#host.untrack(this);
+    if (!request.destroyed && !request._dumped) {
+      // Body parsers take a closed socket for a client that has left.
+      this.#awaitReader(this.#host.keepAliveMs || UNREAD_BODY_MS);
+    } else if (observed || this.#readerTimer || socket.listenerCount('close') > 0) {
+      this.#closeSocketSoon();
+    } else {
+      this.isDestroyed = socket.closed = socket.writableFinished = true;
+    }
+  }
+
+  /** Two ticks, so that the response's `close` comes first. */
+  #closeSocketSoon(): void {
+    this.#readerTimer?.clear();
+    process.nextTick(() => process.nextTick(() => this.runInAsyncScope(this.#closeSocket, this)));
+  }
+
+  #closeSocket(): void {
+    if (this.isDestroyed) return;
+    const { socket } = this;
+    this.isDestroyed = socket.closed = socket.writableFinished = true;
+    socket.emit('close', false);
   }
 
   // ---- Time ----
@@ -285,6 +354,18 @@ export class Http2Stream implements Concluder, ResponseSink, StreamControl, Whol
     wire.channel.loop.push();
   }
 
+  /** The socket's end(). */
+  endSoon(): void {
+    if (this.hasEnded || this.isDestroyed) return;
+    const outflow = this.#outflow;
+    const { _headerSent, _hasBody, _contentLength } = this.#response;
+    const isWhole = !_hasBody || Number(_contentLength ?? NaN) === outflow?.bodyBytes;
+    if (outflow === undefined || !_headerSent || !isWhole) return this.destroy(undefined);
+    this.#end();
+    outflow.afterFlush(() => this.destroy(undefined));
+    outflow.flush();
+  }
+
   onAbort(error: Error | undefined, answered: boolean): void {
     if (answered) this.#outflow?.confirmAll();
     this.close(error);
@@ -296,9 +377,10 @@ export class Http2Stream implements Concluder, ResponseSink, StreamControl, Whol
     this.isDestroyed = true;
     this.socket.errored = error;
     this.#timer?.clear();
+    this.#readerTimer?.clear();
     this.#outflow?.close();
     this.#host.untrack(this);
-    process.nextTick(() => this.#emitClose(error));
+    process.nextTick(() => this.runInAsyncScope(this.#emitClose, this, error));
   }
 
   #emitClose(error: Error | undefined): void {

@@ -28,8 +28,8 @@ SharedBytes share_if_repeated(Bytes bytes) {
 
 }  // namespace
 
-QueuedStream::QueuedStream(Stream& below, Handler& handler, std::function<void()> on_resume)
-    : Stream(handler), below_(below), on_resume_(std::move(on_resume)) {
+QueuedStream::QueuedStream(Stream& below, Handler& handler, std::function<void(Call)> on_call)
+    : Stream(handler), below_(below), on_call_(std::move(on_call)) {
   context = below.context;
 }
 
@@ -127,7 +127,7 @@ void QueuedStream::send_now(Caller caller) {
 
 void QueuedStream::resume() {
   below_.resume();
-  on_resume_();
+  on_call_(Call::resume);
 }
 
 void QueuedStream::end() {
@@ -149,6 +149,7 @@ void QueuedStream::pass_ending_on() {
 
 void QueuedStream::destroy() {
   flush();
+  on_call_(Call::destroy);
   below_.destroy();
 }
 

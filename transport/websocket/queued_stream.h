@@ -16,7 +16,11 @@ class QueuedStream final : public Stream, public Outlet {
   // How much is kept ready below.
   static constexpr size_t kReadyBytes = size_t{64} * 1024;
 
-  QueuedStream(Stream& below, Handler& handler, std::function<void()> on_resume);
+  // Calls that its owner hears of. A pause goes no further, so that the owner can read ahead. A
+  // destroy is told once the kernel has taken what it will.
+  enum class Call : uint8_t { pause, resume, destroy };
+
+  QueuedStream(Stream& below, Handler& handler, std::function<void(Call)> on_call);
 
   [[nodiscard]] Stream& below() const { return below_; }
   void refill();
@@ -33,7 +37,7 @@ class QueuedStream final : public Stream, public Outlet {
   [[nodiscard]] size_t write_some(Bytes bytes) override { return write(bytes) ? bytes.size() : 0; }
   void send_now(Caller caller) override;
 
-  void pause() override { below_.pause(); }
+  void pause() override { on_call_(Call::pause); }
   void resume() override;
 
   void end() override;
@@ -70,7 +74,7 @@ class QueuedStream final : public Stream, public Outlet {
   void pass_ending_on();
 
   Stream& below_;
-  std::function<void()> on_resume_;
+  std::function<void(Call)> on_call_;
   std::list<Piece> queue_;
   size_t front_passed_ = 0;
   uint64_t queued_ = 0;

@@ -30,6 +30,9 @@ class Session {
   // session with Fault::slow_subscriber.
   [[nodiscard]] bool publish(Publication& publication);
 
+  // The outlet is not used again, and input can still be read.
+  void stop_sending() { sending_ = Sending::closed; }
+
   // Whether few bytes of input can become very many.
   [[nodiscard]] bool inflates() const { return settings_.compression.has_value(); }
 

@@ -68,6 +68,13 @@ void with_handler(Info info, Task task) {
   });
 }
 
+template <typename Task>
+void with_decoder(Info info, Task task) {
+  driver_of(info[0]).call([&task, index = to_uint32(info[1])](Bridge& bridge) {
+    if (WebSocketHandler* handler = WebSocketHandler::decoder_of(bridge, index)) task(*handler);
+  });
+}
+
 Napi::Value take_over(Info info) {
   const websocket::Settings settings = to_settings(info[2], info[3]);
   bool taken = false;
@@ -80,8 +87,12 @@ Napi::Value take_over(Info info) {
 Napi::Value decode(Info info) {
   const Bytes input = to_bytes(info[2]);
   websocket::ByteVector records;
-  with_handler(info, [&](WebSocketHandler& handler) { records = handler.decode(input); });
+  with_decoder(info, [&](WebSocketHandler& handler) { records = handler.decode(input); });
   return to_buffer(info.Env(), records);
+}
+
+void dismiss(Info info) {
+  with_decoder(info, [](WebSocketHandler& handler) { handler.dismiss(); });
 }
 
 void send(Info info) {
@@ -156,6 +167,7 @@ void export_websocket(Napi::Object exports) {
   Napi::Object calls = Napi::Object::New(env);
   calls.Set("takeOver", Napi::Function::New<websocket_calls::take_over>(env));
   calls.Set("decode", Napi::Function::New<websocket_calls::decode>(env));
+  calls.Set("dismiss", Napi::Function::New<websocket_calls::dismiss>(env));
   calls.Set("send", Napi::Function::New<websocket_calls::send>(env));
   calls.Set("publish", Napi::Function::New<websocket_calls::publish>(env));
   calls.Set("Relay", websocket_calls::RelayBinding::define(env));

@@ -6,6 +6,7 @@ namespace ferrings::addon {
 namespace {
 
 constexpr size_t kMostWebSocketEvents = 65536;
+constexpr size_t kReadAheadBytes = size_t{64} * 1024;
 
 }  // namespace
 
@@ -23,8 +24,11 @@ bool WebSocketHandler::take_over(Bridge& bridge, uint32_t index,
 }
 
 WebSocketHandler* WebSocketHandler::of(Bridge& bridge, uint32_t index) {
-  const Bridge::Channel& channel = bridge.channel(index);
-  Protocol* protocol = channel.stream != nullptr ? channel.protocol : nullptr;
+  return bridge.channel(index).stream != nullptr ? decoder_of(bridge, index) : nullptr;
+}
+
+WebSocketHandler* WebSocketHandler::decoder_of(Bridge& bridge, uint32_t index) {
+  Protocol* protocol = bridge.channel(index).protocol;
   // Far quicker than a dynamic_cast, and it runs for every subscriber.
   const bool ours = protocol != nullptr && typeid(*protocol) == typeid(WebSocketHandler);
   return ours ? static_cast<WebSocketHandler*>(protocol) : nullptr;
@@ -35,16 +39,19 @@ WebSocketHandler::WebSocketHandler(Loop& loop, Bridge& bridge, uint32_t index,
     : Handle(loop),
       StreamHandler(bridge, 0, kMostWebSocketEvents, false),
       index_(index),
-      stream_(*bridge.channel(index).stream, *this, [this] { request_flush(); }),
+      stream_(*bridge.channel(index).stream, *this, [this](auto call) { on_call(call); }),
       session_(stream_, settings) {}
 
 void WebSocketHandler::on_flush() {
+  if (stage_ == Stage::closed) return;
   if (channel().stream != &stream_) {
-    retire();  // It closed under its earlier handler.
+    stage_ = Stage::closed;  // Under its earlier handler.
+    dismiss();
   } else if (stage_ == Stage::taking_over) {
     stage_ = Stage::catching_up;
     stream_.below().set_handler(*this);
     stream_.connection().cover_with(stream_);
+    stream_.below().resume();
     bridge_.sink().emit(event::WebSocketTaken{index_});
     on_drain(stream_.below());
   } else if (stage_ == Stage::reading) {
@@ -52,16 +59,44 @@ void WebSocketHandler::on_flush() {
   }
 }
 
+void WebSocketHandler::on_call(websocket::QueuedStream::Call call) {
+  switch (call) {
+    case websocket::QueuedStream::Call::pause:
+      limit_read_ahead();
+      break;
+    case websocket::QueuedStream::Call::resume:
+      request_flush();
+      break;
+    case websocket::QueuedStream::Call::destroy:
+      report_sent();  // The close may go to the earlier handler, which knows of no confirmations.
+      break;
+  }
+}
+
+void WebSocketHandler::dismiss() {
+  if (stage_ != Stage::closed) return;
+  if (channel().protocol == this) channel().protocol = nullptr;
+  retire();
+}
+
 // Input
 
-void WebSocketHandler::on_data(Stream& below, Bytes bytes) {
+bool WebSocketHandler::may_read() {
+  return stage_ == Stage::reading && !channel().paused && !channel().throttled;
+}
+
+void WebSocketHandler::limit_read_ahead() {
+  if (held_.size() >= kReadAheadBytes) stream_.below().pause();
+}
+
+void WebSocketHandler::on_data(Stream& /*below*/, Bytes bytes) {
   if (channel().drops_input || stream_.closing()) return;
   channel().still_idle = false;
   channel().http_traffic.read += bytes.size();
-  if (stage_ == Stage::reading && held_.empty()) read(bytes);
+  if (may_read() && held_.empty()) read(bytes);
   if (bytes.empty()) return;
   held_.insert(held_.end(), bytes.begin(), bytes.end());
-  below.pause();
+  limit_read_ahead();
 }
 
 // Leaves in `input` what would inflate into a queue that is already full.
@@ -77,12 +112,12 @@ void WebSocketHandler::read(Bytes& input) {
 }
 
 void WebSocketHandler::read_held_input() {
-  const auto may_read = [this] { return !channel().paused && !channel().throttled; };
   if (!held_.empty() && may_read()) {
     Bytes rest = held_;
     read(rest);
     held_ = websocket::ByteVector(rest.begin(), rest.end());
-    if (may_read()) stream_.below().resume();
+    stream_.below().resume();
+    limit_read_ahead();
   }
   if (held_.empty() && std::exchange(end_is_held_, false)) StreamHandler::on_end(stream_);
 }
@@ -96,6 +131,7 @@ void WebSocketHandler::report(const websocket::Incoming& incoming) {
 }
 
 websocket::ByteVector WebSocketHandler::decode(Bytes input) {
+  if (stage_ == Stage::closed) return decode_to_records(session_, input);
   websocket::ByteVector records;
   count_output_of([&] { records = decode_to_records(session_, input); });
   return records;
@@ -156,10 +192,13 @@ void WebSocketHandler::on_drain(Stream& /*below*/) {
 
 void WebSocketHandler::on_close(Stream& /*below*/, CloseReason reason) {
   report_sent();
-  channel().protocol = nullptr;
+  const bool all_is_decoded = stage_ == Stage::reading && held_.empty();
+  stage_ = Stage::closed;
+  session_.stop_sending();
+  if (!all_is_decoded) report({.payload = held_});
   channel().refused |= stream_.buffered_bytes() > 0;
   StreamHandler::on_close(stream_, reason);
-  retire();
+  if (all_is_decoded) dismiss();
 }
 
 }  // namespace ferrings::addon

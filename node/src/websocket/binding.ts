@@ -57,8 +57,9 @@ export interface WebSocketBinding {
     settings: NativeSettings,
     compression: Compression | undefined,
   ): boolean;
-  /** As the relay's. */
+  /** As the relay's. If the channel has closed with input undecoded, it works until dismiss(). */
   decode(loop: NativeLoop, channel: number, input: Uint8Array): Buffer | undefined;
+  dismiss(loop: NativeLoop, channel: number): void;
   send(loop: NativeLoop, channel: number, frame: number, payload: Uint8Array): void;
   /** To the first `count` of `channels`, but not to the channel `except`. */
   publish(

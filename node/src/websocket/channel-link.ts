@@ -4,7 +4,7 @@ import type { Duplex } from 'node:stream';
 import { reportUncaught, type SystemError, writeCancelled } from '../base/errors';
 import { type Channel, type ChannelOwner, LONGEST_COPY } from '../loop/channel';
 import type { Backend } from '../loop/options';
-import { Event, WebSocketInputEvent, WebSocketSentEvent } from '../loop/protocol';
+import { Event, WebSocketInput, WebSocketInputEvent, WebSocketSentEvent } from '../loop/protocol';
 import { ChannelStream } from '../net/channel-stream';
 import { native } from './binding';
 import { Link, type LinkListener, type SendCallback } from './link';
@@ -169,12 +169,25 @@ export class ChannelLink extends Link implements ChannelOwner {
     return this.#slabs.copy(loop.buffer(0), events[at + WebSocketInputEvent.Offset], length);
   }
 
+  /** The channel's close comes next. What the socket holds is older than `bytes`. */
+  #onUndecoded(bytes: Buffer): void {
+    const { loop, index } = this.channel;
+    this.onDetach?.();
+    try {
+      this.readLastInput();
+      this.onData(bytes);
+    } finally {
+      native().dismiss(loop.native, index);
+    }
+  }
+
   onProtocolEvent(type: Event, at: number): void {
     const { events } = this.channel.loop;
     if (type === Event.WebSocketInput) {
       if (this.#socket.timeout) this.#socket.noteActivity();
-      const fault = events[at + WebSocketInputEvent.Fault];
-      this.listener.onInput(events[at + WebSocketInputEvent.Kind], this.#payloadOf(at), fault);
+      const kind: WebSocketInput = events[at + WebSocketInputEvent.Kind];
+      if (kind === WebSocketInput.Nothing) return this.#onUndecoded(this.#payloadOf(at));
+      this.listener.onInput(kind, this.#payloadOf(at), events[at + WebSocketInputEvent.Fault]);
     } else if (type === Event.WebSocketSent) {
       this.#settle(events[at + WebSocketSentEvent.Count]);
     } else if (type === Event.WebSocketTaken) {

@@ -7,9 +7,9 @@ import { type WebSocketFault, WebSocketInput } from '../loop/protocol';
 import { type Compression, Frame, native } from './binding';
 import { ChannelLink, freeChannelOf } from './channel-link';
 import { CloseCode, describeFault } from './faults';
+import { Inbox } from './inbox';
 import type { Link, LinkListener } from './link';
 import type { SocketSettings } from './options';
-import { PacedListener } from './paced-listener';
 import { asBinaryType, type BinaryType, NO_BYTES } from './payload';
 import { RelayLink } from './relay-link';
 import { Sender } from './sender';
@@ -53,19 +53,18 @@ export class Connection implements LinkListener {
   readonly link: Link;
   readonly sender: Sender;
   state = ReadyState.Open;
-  paused = false;
   subscriptions: Set<string> | undefined;
 
   readonly #face: Face;
   readonly #settings: SocketSettings;
   readonly #topics: Topics;
+  readonly #inbox: Inbox;
   #input: 'open' | 'closed' | 'faulted' = 'open';
   #closeIsSent = false;
   #closeCode: number = CloseCode.Abnormal;
   #closeReason: Buffer = NO_BYTES;
   #closeTimer: NodeJS.Timeout | undefined;
   #hasReportedError = false;
-  #heldForPacing = false;
 
   constructor(face: Face, upgrade: Upgrade) {
     const { head, settings } = upgrade;
@@ -75,8 +74,10 @@ export class Connection implements LinkListener {
     this.#topics = upgrade.topics;
     socket.setTimeout?.(0);
     socket.setNoDelay?.(true);
+    socket.allowHalfOpen = true; // onEnd() ends it, after the messages that still wait.
     if (head.length > 0) socket.unshift(head);
-    this.link = openLink(upgrade, settings.allowSynchronousEvents ? this : this.#paced());
+    this.#inbox = new Inbox(this, socket, !settings.allowSynchronousEvents);
+    this.link = openLink(upgrade, this.#inbox);
     if (this.link instanceof ChannelLink) this.link.onDetach = () => this.#stopBeingOpen();
     this.sender = new Sender(this.link, (error) => this.#onUnreadableBlob(error));
   }
@@ -87,18 +88,12 @@ export class Connection implements LinkListener {
 
   // ---- Reading ----
 
-  #paced(): LinkListener {
-    return new PacedListener(this, (held) => {
-      if (held === this.#heldForPacing) return;
-      this.#heldForPacing = held;
-      this.setPaused(this.paused);
-    });
+  get paused(): boolean {
+    return this.#inbox.paused;
   }
 
   setPaused(paused: boolean): void {
-    this.paused = paused;
-    if (paused || this.#heldForPacing) this.link.socket.pause();
-    else this.link.socket.resume();
+    this.#inbox.setPaused(paused);
   }
 
   onInput(kind: WebSocketInput, payload: Buffer, fault: WebSocketFault): void {
@@ -122,7 +117,7 @@ export class Connection implements LinkListener {
   #onFault(fault: WebSocketFault): void {
     const { closeCode, error } = describeFault(fault);
     if (closeCode === CloseCode.Abnormal) {
-      this.terminate();
+      this.#cutOff();
       this.#reportIfHeard(error);
     } else {
       this.#finishInput('faulted', closeCode);
@@ -201,6 +196,11 @@ export class Connection implements LinkListener {
   }
 
   terminate(): void {
+    this.#inbox.discardInput();
+    this.#cutOff();
+  }
+
+  #cutOff(): void {
     this.#stopBeingOpen();
     this.link.socket.destroy();
   }
@@ -219,7 +219,11 @@ export class Connection implements LinkListener {
   }
 
   onBreak(): void {
-    this.terminate();
+    this.#cutOff();
+  }
+
+  onGone(): void {
+    this.#stopBeingOpen();
   }
 
   onClose(): void {

@@ -14,6 +14,8 @@ export interface LinkListener {
   onEnd(): void;
   /** The socket has failed. onClose() follows. */
   onBreak(): void;
+  /** The connection is gone. What was read ahead follows, and then onClose(). May be repeated. */
+  onGone(): void;
   onClose(): void;
 }
 
@@ -23,18 +25,20 @@ const RECORD_HEAD_BYTES = 6;
 /** Joins a socket to a native session, which reads and makes its frames. */
 export abstract class Link {
   abstract readonly backend: Backend | 'node';
+  readonly #onData = (chunk: Buffer): void => this.onData(chunk);
+  #isGone = false;
 
   constructor(
     readonly socket: Duplex,
     protected readonly listener: LinkListener,
   ) {
-    const onData = (chunk: Buffer): void => this.onData(chunk);
-    socket.on('data', onData);
+    socket.on('data', this.#onData);
     socket.on('end', () => listener.onEnd());
     socket.on('error', () => listener.onBreak());
     socket.once('close', () => {
-      socket.off('data', onData);
-      this.#onSocketClose();
+      this.readLastInput();
+      this.release();
+      listener.onClose();
     });
   }
 
@@ -62,6 +66,10 @@ export abstract class Link {
         }
         at = end;
       }
+      // The rest may inflate to far more than a paused socket should hold.
+      if (input.length > 0 && !this.#isGone && this.socket.isPaused()) {
+        return this.socket.unshift(input);
+      }
     }
   }
 
@@ -69,13 +77,14 @@ export abstract class Link {
     this.listener.onInput(kind, payload, fault);
   }
 
-  #onSocketClose(): void {
+  /** A paused socket may close with messages unread. */
+  protected readLastInput(): void {
     const { socket } = this;
-    // A paused socket may close with messages unread.
+    this.#isGone = true;
+    socket.off('data', this.#onData);
+    this.listener.onGone();
     for (let rest; socket.readableLength > 0 && (rest = socket.read() as Buffer | null);) {
       this.onData(rest);
     }
-    this.release();
-    this.listener.onClose();
   }
 }

@@ -87,7 +87,7 @@ TEST(WebSocketSession, SendsNothingAfterItsClose) {
 class Flooding final : public Handler {
  public:
   void on_open(Stream& below) override {
-    queue.emplace(below, *this, [] {});
+    queue.emplace(below, *this, [](QueuedStream::Call) {});
     const std::string all = noise(200'000);
     for (size_t length = 1; expected.size() < 2 * Connection::kOutboxLimitBytes; length += 997) {
       const Bytes bytes = as_bytes(all).first(length % 3 == 0 ? length % 50 : length % all.size());

@@ -6,6 +6,7 @@ const fs = require('node:fs');
 const path = require('node:path');
 const { before, test } = require('node:test');
 
+const { EXPRESS_CASES, addExpress, checkExpress } = require('./support/express-project');
 const {
   addProgram,
   attempt,
@@ -47,11 +48,20 @@ test('where system packages are missing, it names exactly those', () => {
   assert.match(stderr, / apt-get install libbpf-dev libcli11-dev$/m);
 });
 
-test('it builds, and runs the doctor and io_uring servers', onlyWith('git'), () => {
+test('it builds, and runs the doctor and io_uring servers', onlyWith('git'), async (t) => {
   const options = project('complete');
   run(install, options);
   addProgram(options.cwd);
   const { addon, libnl } = JSON.parse(run([...isolated, process.execPath, 'program.js'], options));
   assert.ok(addon.startsWith(path.join(options.cwd, 'node_modules/ferrings/prebuilds')), addon);
   assert.match(libnl, /^(\/usr)?\/lib/);
+
+  addExpress(options.cwd);
+  for (const each of EXPRESS_CASES) {
+    const name = `Express serves HTTPS through ferrings/register, with io_uring ${each.ioUring}`;
+    await t.test(name, () => {
+      const served = checkExpress(each, (command) => run([...isolated, ...command], options));
+      assert.equal(served, addon);
+    });
+  }
 });

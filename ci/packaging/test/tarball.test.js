@@ -6,6 +6,7 @@ const fs = require('node:fs');
 const path = require('node:path');
 const { before, test } = require('node:test');
 
+const { EXPRESS_CASES, addExpress, checkExpress } = require('./support/express-project');
 const release = require('./support/release');
 const { addNode, addNpm, addTests, copyOfDebian, inside } = require('./support/root');
 
@@ -21,6 +22,7 @@ before(() => {
   release.addProgram(path.join(debian, 'app'));
   fs.writeFileSync(path.join(debian, 'app/package.json'), '{}');
   run(inside(debian, 'npm', 'install', '--ignore-scripts', '--offline', '/tmp/ferrings.tgz'));
+  addExpress(path.join(debian, 'app'));
 });
 
 test('a minimal Debian runs the doctor and io_uring servers', () => {
@@ -51,6 +53,13 @@ test('so does a host that has nothing but glibc 2.28 and Node', () => {
   const ran = JSON.parse(run(inside(root, 'node', 'program.js')));
   assert.deepEqual(ran, { ...FROM_PREBUILD, glibc: '2.28' });
 });
+
+for (const each of EXPRESS_CASES) {
+  test(`Express serves HTTPS through ferrings/register, with io_uring ${each.ioUring}`, () => {
+    const addon = checkExpress(each, (command) => run(inside(debian, ...command)));
+    assert.equal(addon, FROM_PREBUILD.addon);
+  });
+}
 
 for (const [target, pretence] of [
   ['linux-riscv64-glibc', "Object.defineProperty(process, 'arch', { value: 'riscv64' })"],

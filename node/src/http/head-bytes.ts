@@ -1,7 +1,8 @@
 // Once a response has a length, Node decodes the bytes of its Content-Disposition as UTF-8, after it
 // has checked them. Written as latin1, U+010D and U+010A would then end the line.
 
-const WIDE = /[\u0100-\uffff]/;
+/** Not U+FFFD, which stands for a byte that is lost already, and is left as Node sends it. */
+const WIDE = /[\u0100-\ufffc\ufffe\uffff]/;
 const NOT_ASCII = /[\u0080-\uffff]/;
 const LENGTH = /^content-length:(.*)/i;
 const DISPOSITION = /^content-disposition:/i;

@@ -1,7 +1,20 @@
 'use strict';
 // The layers of node/src. Each imports only from those before it, and the entry points from all.
 
-const LAYERS = ['base', 'parse', 'loop', 'net', 'tls', 'http', 'websocket', 'register', 'fs', 'static', 'compat', 'tools'];
+const LAYERS = [
+  'base',
+  'parse',
+  'loop',
+  'net',
+  'tls',
+  'http',
+  'websocket',
+  'register',
+  'fs',
+  'static',
+  'compat',
+  'tools',
+];
 
 module.exports = {
   forbidden: [

@@ -146,5 +146,9 @@ ferrings_test(websocket_test
 
 ferrings_fuzzer(http SOURCES http/test/parser_fuzzer.cpp LINK ferrings::transport)
 ferrings_fuzzer(router SOURCES http/test/router_fuzzer.cpp LINK ferrings::transport)
-ferrings_fuzzer(http2 SOURCES http2/test/session_fuzzer.cpp LINK ferrings::transport ferrings::http2)
+# The prebuilt targets have only nghttp2's headers.
+if(TARGET ferrings::http2)
+  ferrings_fuzzer(http2
+    SOURCES http2/test/session_fuzzer.cpp LINK ferrings::transport ferrings::http2)
+endif()
 ferrings_fuzzer(websocket SOURCES websocket/test/reader_fuzzer.cpp LINK ferrings::transport)

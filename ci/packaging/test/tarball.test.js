@@ -84,6 +84,7 @@ test('the prebuilt binary certifies a link between two namespaces', async (t) =>
   const copy = release.unpackTarball(release.folder('certifier'));
   addTests(copy);
   fs.symlinkSync('prebuilds/linux-x64-glibc', path.join(copy, 'build'));
+  fs.rmSync(path.join(copy, 'node_modules'), { recursive: true });
   fs.symlinkSync(path.join(release.checkout, 'node_modules'), path.join(copy, 'node_modules'));
   const rig = require(path.join(copy, 'node/test/support/certify'));
 

@@ -22,10 +22,11 @@ const ignore = () => {};
 
 /** Has the counts of a Peer, and is used in its place. */
 class Http2Peer {
+  /** Of the replies that are not whole. */
   replyBytes = 0;
   verifiedBytes = 0;
 
-  #tcp;
+  #socket;
   #session;
   #stallTimer;
   #stalled = false;
@@ -35,10 +36,16 @@ class Http2Peer {
   constructor(host, port, secureContext) {
     // The probes find a server that died while its reset was lost.
     const options = { host, port, noDelay: true, keepAlive: true, keepAliveInitialDelay: 1000 };
-    const socket = (this.#tcp = net.connect(options).on('error', ignore));
-    const secure = { socket, servername: 'localhost', secureContext, ALPNProtocols: ['h2'] };
-    const createConnection = () => (secureContext ? tls.connect(secure) : socket);
-    this.#session = http2.connect('http://soak', { createConnection }).on('error', ignore);
+    const secure = { ...options, servername: 'localhost', secureContext, ALPNProtocols: ['h2'] };
+    const socket = (secureContext ? tls.connect(secure) : net.connect(options)).on('error', ignore);
+    this.#socket = socket;
+    this.#session = http2.connect('http://soak', { createConnection: () => socket });
+    this.#session.on('error', ignore);
+  }
+
+  /** Node can crash if a TLS socket is destroyed under a session that is writing. */
+  #hangUp() {
+    setImmediate(() => (this.#socket.encrypted ? this.#session : this.#socket).destroy());
   }
 
   /** Resolves to 'whole' or 'abandoned'. */
@@ -49,23 +56,23 @@ class Http2Peer {
     );
     this.#stallTimer = setTimeout(() => {
       this.#stalled = true;
-      this.#tcp.destroy();
+      this.#hangUp();
     }, STALL_MS);
     try {
       // Only the first stream has the manner. The others must not suffer from it.
-      const [outcome] = await Promise.all([
+      const exchanges = [
         this.#exchange(job, manner, data),
         ...others.map((other) => this.#exchange(other, 'prompt', data)),
-      ]);
-      return outcome;
+      ];
+      await Promise.allSettled(exchanges);
+      return (await Promise.all(exchanges))[0];
     } catch (error) {
       if (this.#stalled) throw new Error(`nothing came for ${STALL_MS / 1000} s`);
       if (error instanceof CutOff && this.#hungUp) return 'abandoned';
       throw error;
     } finally {
       clearTimeout(this.#stallTimer);
-      this.#session.destroy();
-      this.#tcp.destroy();
+      this.#hangUp();
     }
   }
 
@@ -99,7 +106,7 @@ class Http2Peer {
     assert.equal(headers[':status'], 200);
     let at = 0;
     let reads = 0;
-    for await (const chunk of stream.iterator({ destroyOnReturn: false })) {
+    for await (const chunk of chunksOf(stream)) {
       assert.ok(chunk.equals(bytes.subarray(at, at + chunk.length)), `wrong byte after ${at}`);
       at += chunk.length;
       this.replyBytes += chunk.length;
@@ -109,12 +116,25 @@ class Http2Peer {
       if (manner === 'reset') stream.close(http2.constants.NGHTTP2_CANCEL);
       if (manner === 'hang-up') {
         this.#hungUp = true;
-        this.#tcp.destroy();
+        this.#hangUp();
       }
-      if (manner === 'reset' || manner === 'hang-up') return 'abandoned';
+      if (manner !== 'reset' && manner !== 'hang-up') continue;
+      this.replyBytes -= at;
+      return 'abandoned';
     }
     if (at < bytes.length) throw new CutOff('cut off by an early end');
+    this.replyBytes -= at;
     return 'whole';
+  }
+}
+
+/** When a TLS connection closes, Node's client destroys a stream that is whole but not yet read. */
+async function* chunksOf(stream) {
+  try {
+    yield* stream.iterator({ destroyOnReturn: false });
+  } catch (error) {
+    if (error.code !== 'ERR_STREAM_PREMATURE_CLOSE') throw error;
+    yield* [...stream.readableBuffer].filter(Boolean);
   }
 }
 

@@ -59,7 +59,9 @@ async function serveSecurely(backend) {
     'Sec-WebSocket-Version': 13,
   };
   const [, socket, head] = await once(https.get(url, { ...anyCertificate, headers }), 'upgrade');
-  assert.match(head + (await text(socket.end())), RegExp(`${backend}$`));
+  const frame = head.length > 0 ? head : (await once(socket, 'data'))[0];
+  assert.match(String(frame), RegExp(`${backend}$`));
+  socket.destroy();
   assert.equal(server.info().tls, 'native');
   server.close();
 }

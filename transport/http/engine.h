@@ -29,6 +29,11 @@ struct EngineSettings {
   bool starts_held = false;
 };
 
+// When one of those timeouts ends.
+inline TimePoint after(TimePoint start, std::chrono::milliseconds timeout) {
+  return timeout.count() > 0 ? start + timeout : TimePoint::max();
+}
+
 // What the engine knows of a request, beyond its head.
 struct Arrival {
   uint32_t handler = 0;  // Of the route that it matches, if any.

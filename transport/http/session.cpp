@@ -8,13 +8,6 @@
 #include "ferrings/transport/stream/connection_group.h"
 
 namespace ferrings::http {
-namespace {
-
-TimePoint after(TimePoint start, std::chrono::milliseconds timeout) {
-  return timeout.count() > 0 ? start + timeout : TimePoint::max();
-}
-
-}  // namespace
 
 Session::Session(Loop& loop, Engine& engine, Stream& stream)
     : Handle(loop),

@@ -13,9 +13,7 @@ namespace {
 // It is given back as data arrives, so that an unread upload holds up only itself.
 constexpr int32_t kConnectionWindowBytes = 16 * 1024 * 1024;
 
-TimePoint after(TimePoint start, std::chrono::milliseconds timeout) {
-  return timeout.count() > 0 ? start + timeout : TimePoint::max();
-}
+using http::after;
 
 void append_number(std::string& frame, size_t number, int bytes) {
   while (bytes-- > 0) frame += static_cast<char>(number >> (8 * bytes));

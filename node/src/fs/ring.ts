@@ -2,6 +2,7 @@ import { setImmediate } from 'node:timers';
 
 import { fileError, tooLarge } from '../base/file-errors';
 import { type Placement, placeFiles } from '../loop/backend-choice';
+import { wide } from '../loop/channel';
 import {
   LONGEST_TRANSFER,
   MOST_FILES,
@@ -117,8 +118,7 @@ export class FileRing implements Receiver {
     if (type === Event.FileContents) {
       read.done(this.#loop.buffer(events[at + FileContentsEvent.Buffer]));
     } else if (type === Event.FileTooLarge) {
-      const high = events[at + FileTooLargeEvent.SizeHigh];
-      read.done(tooLarge(high * 2 ** 32 + events[at + FileTooLargeEvent.SizeLow]));
+      read.done(tooLarge(wide(events, at + FileTooLargeEvent.SizeLow)));
     } else if (events[at + FileResultEvent.Opened] === 1) {
       read.done(fileError(result, 'read'));
     } else {

@@ -3,6 +3,7 @@ import type net from 'node:net';
 import { debuglog } from 'node:util';
 
 import { LONGEST_TIMER_MS } from '../base/arguments';
+import { replaceListener } from '../base/listeners';
 import type { Channel } from '../loop/channel';
 import type { Endpoint } from '../loop/endpoint';
 import { HandlerKind, HttpStep } from '../loop/protocol';
@@ -81,18 +82,13 @@ export class Host implements ConnectionHost, Protocol, InnerProtocol {
     const protocol = this.#secure ? new TlsAcceptor(server, this) : this;
     if (this.#secure && this.#limits.maxConcurrentStreams > 0) offerHttp2ByAlpn(server);
     serveNatively(server, options, { ...serving, protocol, counts: this.dispatcher.counts });
-    this.#replaceListener(this.#secure ? 'secureConnection' : 'connection');
+    const event = this.#secure ? 'secureConnection' : 'connection';
+    replaceListener(server, event, NODE_LISTENER, (socket: net.Socket) =>
+      this.#onConnection(socket),
+    );
     this.#extend('closeIdleConnections', (connection) => connection.closeIfIdle());
     this.#extend('closeAllConnections', (connection) => connection.destroy());
     regainFastProperties(server);
-  }
-
-  #replaceListener(event: string): void {
-    const server = this.#server;
-    const listeners = server.rawListeners(event) as ConnectionListener[];
-    const ours = (socket: net.Socket): void => this.#onConnection(socket);
-    server.removeAllListeners(event);
-    for (const each of listeners) server.on(event, each === NODE_LISTENER ? ours : each);
   }
 
   /** Node's method reaches only the connections that its own parser reads. */
@@ -140,19 +136,19 @@ export class Host implements ConnectionHost, Protocol, InnerProtocol {
 
   createSocket(options: AcceptedOptions, channel: Channel): HttpSocket {
     const socket = new HttpSocket(options, channel);
-    this.#enlist(socket, channel);
+    this.#enlist(new HttpConnection(this, socket, channel));
     return socket;
   }
 
   beforeListeners(socket: SecureSocket, channel: Channel): void {
     channel.loop.serveHttp(channel.index);
-    const connection = this.#enlist(socket as SecureSocket & HttpSocket, channel);
+    const connection = new HttpConnection(this, socket as SecureSocket & HttpSocket, channel);
+    this.#enlist(connection);
     // The server may have closed during the handshake.
     if (!this.lenient && !this.#server.listening) connection.closeWhenIdle();
   }
 
-  #enlist(socket: HttpSocket, channel: Channel): HttpConnection {
-    const connection = new HttpConnection(this, socket, channel);
+  #enlist(connection: HostedConnection): HostedConnection {
     connection.place = this.#connections.push(connection) - 1;
     return connection;
   }
@@ -204,9 +200,7 @@ export class Host implements ConnectionHost, Protocol, InnerProtocol {
   }
 
   serveHttp2(socket: HttpSocket, channel: Channel): HostedConnection {
-    const connection = new Http2Connection(this, socket, channel);
-    connection.place = this.#connections.push(connection) - 1;
-    return connection;
+    return this.#enlist(new Http2Connection(this, socket, channel));
   }
 
   #giveToNode(socket: net.Socket): void {

@@ -1,6 +1,7 @@
 import { AsyncResource } from 'node:async_hooks';
 import type net from 'node:net';
 
+import { replaceListener } from '../base/listeners';
 import { descendsFrom, hiddenValue } from '../base/reflection';
 import type { Channel } from '../loop/channel';
 import { HandlerKind } from '../loop/protocol';
@@ -72,8 +73,7 @@ export class TlsAcceptor implements Protocol, TlsHost {
     const listeners = server.rawListeners('connection') as ConnectionListener[];
     const ours = (socket: net.Socket): void => this.#onConnection(socket);
     this.#nodesListener = listeners.find(isNodesListener) as ConnectionListener;
-    server.removeAllListeners('connection');
-    for (const each of listeners) server.on('connection', isNodesListener(each) ? ours : each);
+    replaceListener(server, 'connection', this.#nodesListener, ours);
     server.prependListener('secureConnection', (socket: net.Socket) => {
       if (!('sendFile' in socket)) giveSendFile(socket);
     });

@@ -2,6 +2,7 @@ import { AsyncResource } from 'node:async_hooks';
 import type { Duplex } from 'node:stream';
 
 import { reportUncaught, type SystemError, writeCancelled } from '../base/errors';
+import { descendsFrom } from '../base/reflection';
 import { type Channel, type ChannelOwner, LONGEST_COPY } from '../loop/channel';
 import type { Backend } from '../loop/options';
 import { Event, WebSocketInput, WebSocketInputEvent, WebSocketSentEvent } from '../loop/protocol';
@@ -22,7 +23,7 @@ type OwnSocket = Duplex &
 
 /** The channel of a socket of ours, if frames that are written to it now overtake nothing. */
 export function freeChannelOf(socket: Duplex): Channel | undefined {
-  if (!Object.prototype.isPrototypeOf.call(ChannelStream.prototype, socket)) return undefined;
+  if (!descendsFrom(ChannelStream, socket)) return undefined;
   const { ringChannel: channel, engineReader, writableLength } = socket as OwnSocket;
   if (channel === undefined || channel.owner !== (socket as OwnSocket)) return undefined;
   const busy = engineReader || writableLength > 0 || channel.backlogged || channel.closing;

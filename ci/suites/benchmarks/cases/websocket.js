@@ -1,21 +1,12 @@
 'use strict';
 
-const { execFile } = require('node:child_process');
-const path = require('node:path');
-const { promisify } = require('node:util');
-
 const { compare } = require('../lib/compare');
+const { client } = require('../lib/load');
 const { bun, moro } = require('../lib/peers');
-const { LOAD_CORE } = require('../lib/subject');
-
-const CLIENT = path.join(__dirname, '..', 'lib', 'websocket-client.js');
 
 /** `burst` messages go out at once, and the next burst when all have arrived. */
-const load = (application, connections, burst) => async (port, seconds) => {
-  const list = [process.execPath, CLIENT, application, port, seconds, connections, burst];
-  const { stdout } = await promisify(execFile)('taskset', ['-c', LOAD_CORE, ...list.map(String)]);
-  return JSON.parse(stdout);
-};
+const load = (application, connections, burst) =>
+  client('websocket-client.js', application, connections, burst);
 
 const WORKLOADS = {
   echo: { application: 'echo', load: load('echo', 100, 1), least: 2 },

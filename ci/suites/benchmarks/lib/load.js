@@ -39,10 +39,13 @@ function wrk({ connections = 100, close = false, scheme = 'http', more = [] } = 
 
 const wrkWithScript = (file) => wrk({ more: ['-s', path.join(__dirname, file)] });
 
-const client = (file) => async (port, seconds) =>
-  JSON.parse(
-    await onLoadCore(process.execPath, path.join(__dirname, file), `${port}`, `${seconds}`),
-  );
+/** Runs a file of this folder with the port, the seconds and `more`. It prints its result. */
+const client =
+  (file, ...more) =>
+  async (port, seconds) =>
+    JSON.parse(
+      await onLoadCore(process.execPath, path.join(__dirname, file), port, seconds, ...more),
+    );
 
 /** One connection that sends as fast as its echo comes back. `count` is in MiB. */
 const bulkEcho = client('bulk-client.js');
@@ -103,6 +106,7 @@ async function fixedRate(port, seconds) {
 
 module.exports = {
   bulkEcho,
+  client,
   fixedRate,
   fullHandshakes,
   h2load,

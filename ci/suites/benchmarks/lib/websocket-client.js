@@ -1,6 +1,6 @@
 'use strict';
 
-// websocket-client.js echo|publish PORT SECONDS CONNECTIONS BURST: sends text messages of 100 bytes,
+// websocket-client.js PORT SECONDS echo|publish CONNECTIONS BURST: sends text messages of 100 bytes,
 // checks every byte that comes back, and prints how many messages did.
 //
 // With `echo`, each connection sends a burst and waits for its own. With `publish`, the first sends
@@ -9,8 +9,8 @@
 const { once } = require('node:events');
 const net = require('node:net');
 
-const application = process.argv[2];
-const [port, seconds, connections, burst] = process.argv.slice(3).map(Number);
+const application = process.argv[4];
+const [port, seconds, , connections, burst] = process.argv.slice(2).map(Number);
 
 const TEXT = Buffer.from('0123456789'.repeat(10));
 const MASK = [0x12, 0x34, 0x56, 0x78];

@@ -6,6 +6,6 @@
 SOCKET_TESTS=(
   node/test/{buffers,closing,data,facade,files-send,https,idle-timeout,net,net-own}.test.js
   node/test/{process,raw-servers,real-software,request-bodies,restart,tls,transport,waiting}.test.js
-  node/test/{http-*,http2*,one-port,register*,static,tls-layer,ws*}.test.js
+  node/test/{http-*,http2*,one-port,register*,static,tls-*,ws*}.test.js
 )
 TEST_FLAGS=(--test --test-concurrency=1 --test-timeout=600000 --test-reporter=spec)

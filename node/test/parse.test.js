@@ -10,6 +10,7 @@ const querystring = require('node:querystring');
 const { PassThrough, Readable } = require('node:stream');
 const { buffer, text } = require('node:stream/consumers');
 const { describe, it } = require('node:test');
+const { setImmediate: nextTurn } = require('node:timers/promises');
 const { promisify } = require('node:util');
 
 const busboy = require('busboy');
@@ -251,6 +252,53 @@ describe('parseMultipart', () => {
     }
     assert.ok((await piped) === long && (await parts.last) === long);
     await assert.rejects(text(parts.skipped), { code: 'ERR_FERRINGS_PART_DROPPED' });
+  });
+
+  it('tells each kind of late reader that a part was dropped', async () => {
+    const body = part('name=a; filename=a', 'x'.repeat(3 << 20)) + END;
+    const readers = [
+      (each) => each.pipe(new PassThrough().resume()),
+      (each) => each.on('data', () => {}),
+      (each) => each.on('readable', () => each.read()),
+      (each) => each.read(),
+    ];
+    for (const leavesLoop of [false, true]) {
+      for (const read of readers) {
+        let dropped;
+        for await (dropped of parseMultipart(sourceOf(...body.match(/.{1,60000}/gs)))) {
+          if (leavesLoop) break;
+        }
+        await nextTurn();
+        read(dropped);
+        assert.equal((await once(dropped, 'error'))[0].code, 'ERR_FERRINGS_PART_DROPPED');
+      }
+    }
+  });
+
+  it('leaves the error of a dropped part unhandled only if its bytes are wanted', async () => {
+    const main = async (begin, end) => {
+      const { parseMultipart } = require('ferrings/parse');
+      const { Readable, PassThrough } = require('node:stream');
+      const errors = [];
+      process.on('uncaughtException', (error) => errors.push(error.message));
+      process.on('exit', () => console.log(JSON.stringify(errors)));
+      const chunks = ['resumed', 'piped'].flatMap((name) => [
+        begin.replace('NAME', name),
+        ...Array(40).fill('x'.repeat(60_000)),
+        '\r\n',
+      ]);
+      const source = Readable.from([...chunks, end].map((chunk) => Buffer.from(chunk)));
+      source.headers = { 'content-type': `multipart/form-data; boundary=${end.match(/\w+/)}` };
+      const parts = {};
+      for await (const each of parseMultipart(source)) parts[each.name] = each;
+      parts.resumed.resume();
+      parts.piped.pipe(new PassThrough());
+    };
+    const errors = await runForJson(main, {
+      args: [part('name=NAME; filename=a', '').slice(0, -2), END],
+    });
+    assert.equal(errors.length, 1);
+    assert.match(errors[0], /piped.* was dropped/);
   });
 });
 

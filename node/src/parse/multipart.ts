@@ -48,15 +48,28 @@ function boundaryOf(contentType: string | undefined): string {
   return boundary;
 }
 
-function unread(part: MultipartPart): Error {
-  const message = `The part ${show(part.name)} was dropped, since the loop went on before it was read`;
-  return withCode(new Error(message), 'ERR_FERRINGS_PART_DROPPED');
-}
-
 const hasReader = (part: Readable): boolean =>
   part.listenerCount('data') > 0 ||
   part.listenerCount('readable') > 0 ||
   part.readableFlowing === true;
+
+/** The loop throws a form's error too, so nobody has to listen on the part that it cuts short. */
+const ignore = (): void => {};
+
+/** An error that is emitted now would be past by the time a late `pipe()` or listener came. */
+function failWhenRead(part: MultipartPart): void {
+  const message = `The part ${show(part.name)} was dropped, since the loop went on before it was read`;
+  const error = withCode(new Error(message), 'ERR_FERRINGS_PART_DROPPED');
+  part.off('error', ignore);
+  if (part.listenerCount('error') > 0) return void part.destroy(error);
+  part.read = (size) => {
+    // The stream itself asks for nothing, to fill its buffer. resume() alone wants no bytes either.
+    if (size === 0 && !hasReader(part)) return null;
+    if (part.readableFlowing === true && part.listenerCount('data') === 0) part.on('error', ignore);
+    part.destroy(error);
+    return null;
+  };
+}
 
 /** Feeds a request to its parts, no faster than they are taken and read. */
 class Upload implements PartSink {
@@ -108,11 +121,7 @@ class Upload implements PartSink {
         this.#pace();
       },
     });
-    // The loop throws the same error, so nobody has to listen here.
-    this.#open = Object.assign(
-      part.on('error', () => {}),
-      head,
-    );
+    this.#open = Object.assign(part.on('error', ignore), head);
     if (!this.#loopHasEnded) this.#waiting.push(this.#open);
   }
 
@@ -132,10 +141,16 @@ class Upload implements PartSink {
     if (this.#detached) return;
     if (this.#loopHasEnded && !(open && hasReader(open))) return this.#abandon();
     const full = open !== undefined && !partAsks && open.readableLength >= PART_BUFFER_BYTES;
-    if (full && !hasNews && this.#wake !== undefined && !hasReader(open))
-      open.destroy(unread(open));
-    else if (full || hasNews) this.#source.pause();
+    const isSkipped = full && !hasNews && this.#wake !== undefined && !hasReader(open);
+    if (isSkipped) this.#dropOpenPart();
+    if (hasNews || (full && !isSkipped)) this.#source.pause();
     else this.#source.resume();
+  }
+
+  #dropOpenPart(): void {
+    const part = this.#open;
+    this.#open = undefined;
+    if (part?.destroyed === false) failWhenRead(part);
   }
 
   #fail(error: Error): void {
@@ -147,7 +162,7 @@ class Upload implements PartSink {
 
   #abandon(): void {
     this.#detach();
-    this.#open?.destroy(unread(this.#open));
+    this.#dropOpenPart();
   }
 
   /** The rest of the request is dropped, and not destroyed, so that it can still be answered. */

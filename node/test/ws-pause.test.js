@@ -11,6 +11,7 @@ const zlib = require('node:zlib');
 const { KiB, MiB, until } = require('./support/traffic');
 const {
   closePayload,
+  echo,
   frame,
   HOSTS,
   listOf,
@@ -66,11 +67,54 @@ onOursAndWs('a paused socket', (start, { api }) => {
     assert.equal(await text(stream), `ab${numbers(20).join('')}`);
   });
 
+  test('delivers a gapless first part of a flood that ends in a reset', async (t) => {
+    const peer = await (await start(t, {}, (ws) => ws.pause())).raw();
+    const seen = collect(peer.ws);
+    const texts = listOf(1000, (index) => `${index}`.padEnd(4 * KiB));
+    await leave(peer.send(framesOf(texts), GOODBYE), peer.ws);
+    assert.deepEqual(await peer.ws.closed, [1006, '']);
+    assert.ok(seen.length > 0 && seen.length < texts.length);
+    assert.deepEqual(seen, texts.slice(0, seen.length));
+  });
+
   test('notices that a silent peer has left', async (t) => {
     const peer = await (await start(t, {}, (ws) => ws.pause())).raw();
     peer.socket.end();
     assert.deepEqual(await peer.ws.closed, [1006, '']);
   });
+});
+
+onOursAndWs('order', (start, host) => {
+  test('a pong follows the replies to earlier messages', async (t) => {
+    const peer = await (await start(t, {}, echo)).raw();
+    peer.send(frame('text', 'a'), frame('ping', 'b'), frame('text', 'c'));
+    await peer.expect('text', 'a');
+    await peer.expect('pong', 'b');
+    await peer.expect('text', 'c');
+  });
+
+  // A socket of Node's gives up what it holds when a write fails, to ws as to us.
+  if (!host.isOurs || host.backend === 'node') return;
+  for (const pauses of [false, true]) {
+    test(`frames outlast a connection that dies in their handshake (paused: ${pauses})`, async (t) => {
+      let seen;
+      // A socket whose write has failed is not taken over, so its backend may be 'node'.
+      const { server, wss, dial } = await startOn({ ...host, backend: undefined }, t, {}, (ws) => {
+        seen = collect(ws);
+        if (pauses) ws.pause();
+        for (const greeting of numbers(3)) ws.send(greeting);
+      });
+      for (let count = 0; count < 10; count++) {
+        const { socket } = dial().send(request(), framesOf(numbers(20)), GOODBYE);
+        server.prependOnceListener('upgrade', () =>
+          host.scheme === 'ws' ? socket.resetAndDestroy() : socket.destroy(),
+        );
+        const [ws] = await once(wss, 'connection');
+        await until(() => (ws.ping(), ws.readyState !== ws.OPEN));
+        assert.deepEqual([await ws.closed, seen], [[1000, ''], numbers(20)]);
+      }
+    });
+  }
 });
 
 onOurs('input', (start) => {

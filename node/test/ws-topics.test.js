@@ -8,6 +8,15 @@ const { WebSocketServer } = require('ferrings/ws');
 const { KiB, MiB, pattern, until } = require('./support/traffic');
 const { frame, HOSTS, listOf, NODE_TLS, onOurs, request, startOn } = require('./support/websocket');
 
+class SlowBlob extends Blob {
+  #finished = new Promise((resolve) => (this.finishReading = resolve));
+
+  async arrayBuffer() {
+    await this.#finished;
+    return super.arrayBuffer();
+  }
+}
+
 onOurs('topics', (start) => {
   test('reach their subscribers, in order with their own sends', async (t) => {
     const { wss, raw } = await start(t);
@@ -30,6 +39,40 @@ onOurs('topics', (start) => {
     await b.expect('binary', pattern(1, MiB));
     for (const peer of [b, c]) await peer.expect('binary', 'two');
     for (const peer of [a, b, c]) await peer.expect('close');
+  });
+
+  test('wait behind a Blob, and for that subscriber only', async (t) => {
+    const { wss, raw } = await start(t);
+    const [a, b] = [await raw(), await raw()];
+    const blob = new SlowBlob(['blob']);
+    for (const { ws } of [a, b]) ws.subscribe('news');
+    a.ws.send(blob);
+    a.ws.subscribe('later');
+    const bytes = Buffer.from('one');
+    assert.equal(wss.publish('news', bytes), 2);
+    bytes.fill(0);
+    a.ws.send('own');
+    wss.publish('later', 'two');
+    wss.publish('news', 'not for a', { except: a.ws });
+    await b.expect('binary', 'one');
+    await b.expect('text', 'not for a');
+    blob.finishReading();
+    for (const data of ['blob', 'one']) await a.expect('binary', data);
+    for (const data of ['own', 'two']) await a.expect('text', data);
+    assert.equal(wss.publish('news', 'three'), 2);
+    for (const peer of [a, b]) await peer.expect('text', 'three');
+  });
+
+  test('that wait behind a Blob are bounded, and so are pongs', async (t) => {
+    const { wss, raw } = await start(t, { maxSubscriberBacklog: KiB });
+    const [subscriber, pinger] = [await raw(), await raw()];
+    for (const { ws } of [subscriber, pinger]) ws.send(new SlowBlob(['blob']));
+    subscriber.ws.subscribe('news');
+    for (let count = 0; count < 3; count++) wss.publish('news', pattern(0, KiB));
+    pinger.send(...listOf(61, () => frame('ping')));
+    for (const { ws } of [subscriber, pinger]) assert.deepEqual(await ws.closed, [1006, '']);
+    assert.equal(subscriber.ws.error.code, 'ERR_FERRINGS_WS_SLOW_SUBSCRIBER');
+    assert.equal(pinger.ws.error.code, 'ERR_FERRINGS_WS_PING_FLOOD');
   });
 
   test('wait for the end of a fragmented message', async (t) => {

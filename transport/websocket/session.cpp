@@ -16,15 +16,12 @@ Session::Session(Outlet& outlet, const Settings& settings)
   if (settings.compression) deflater_ = std::make_unique<Deflater>(*settings.compression);
 }
 
-Incoming Session::next(Bytes& input) {
-  const Incoming incoming = reader_.next(input);
-  if (incoming.kind == Incoming::Kind::ping && settings_.answers_pings &&
-      sending_ != Sending::closed) {
-    if (!has_room_for_pong()) return give_up(Fault::ping_flood);
-    put_frame(Opcode::pong, true, false, incoming.payload);
-    pongs_.add(outlet_);
-  }
-  return incoming;
+Fault Session::answer(Bytes ping) {
+  if (sending_ == Sending::closed) return Fault::none;
+  if (!has_room_for_pong()) return give_up(Fault::ping_flood);
+  send(Opcode::pong, ping, {});
+  pongs_.add(outlet_);
+  return Fault::none;
 }
 
 bool Session::has_room_for_pong() {
@@ -33,10 +30,10 @@ bool Session::has_room_for_pong() {
   return pongs_.size() < settings_.most_waiting_pongs;
 }
 
-Incoming Session::give_up(Fault fault) {
+Fault Session::give_up(Fault fault) {
   sending_ = Sending::closed;
   postponed_.clear();
-  return reader_.fail(fault);
+  return reader_.fail(fault).fault;
 }
 
 void Session::put_frame(Opcode opcode, bool fin, bool compressed, Bytes payload) {
@@ -82,12 +79,9 @@ bool Session::begin_compressing(size_t length) {
          deflater_->begin_message();
 }
 
-bool Session::publish(Publication& publication) {
-  if (sending_ == Sending::closed) return true;
-  if (!keeps_up()) {
-    give_up(Fault::slow_subscriber);
-    return false;
-  }
+Fault Session::publish(Publication& publication) {
+  if (sending_ == Sending::closed) return Fault::none;
+  if (!keeps_up()) return give_up(Fault::slow_subscriber);
   const SharedBytes* frame = nullptr;
   if (deflater_) frame = &publication.compressed_frame(*settings_.compression);
   if (frame == nullptr || !*frame) frame = &publication.plain_frame();
@@ -97,7 +91,7 @@ bool Session::publish(Publication& publication) {
     postponed_.push_back(*frame);
     postponed_bytes_ += (*frame)->size() + kPostponedOverheadBytes;
   }
-  return true;
+  return Fault::none;
 }
 
 bool Session::keeps_up() {

@@ -8,8 +8,8 @@ namespace ferrings::websocket {
 
 // A server's side of one WebSocket, after the handshake. It does no I/O of its own.
 //
-// It answers pings, but not a close frame or a fault: the program may still owe replies to the
-// messages before those, and nothing may follow our own close frame.
+// It answers nothing by itself, since the program may still owe replies to the messages before a
+// ping, a close frame or a fault.
 class Session {
  public:
   struct Manner {
@@ -22,13 +22,14 @@ class Session {
   Session& operator=(const Session&) = delete;
 
   // As Reader::next().
-  Incoming next(Bytes& input);
+  Incoming next(Bytes& input) { return reader_.next(input); }
 
   // Data continues an unfinished message, whatever its opcode. A control frame's payload must fit.
   void send(Opcode opcode, Bytes payload, Manner manner);
-  // Waits for the end of an unfinished message. False if the peer is too far behind, which ends the
-  // session with Fault::slow_subscriber.
-  [[nodiscard]] bool publish(Publication& publication);
+  // These two return a fault, which ends the session, if the peer is too far behind. A publication
+  // waits for the end of an unfinished message.
+  [[nodiscard]] Fault answer(Bytes ping);
+  [[nodiscard]] Fault publish(Publication& publication);
 
   // The outlet is not used again, and input can still be read.
   void stop_sending() { sending_ = Sending::closed; }
@@ -45,7 +46,7 @@ class Session {
   void put_publication(const SharedBytes& frame);
   bool has_room_for_pong();
   bool keeps_up();
-  Incoming give_up(Fault fault);
+  Fault give_up(Fault fault);
 
   Outlet& outlet_;
   const Settings settings_;

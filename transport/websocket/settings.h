@@ -33,7 +33,6 @@ struct Settings {
   // A subscriber with more than this unsent is not given another publication.
   uint64_t most_backlog_bytes = uint64_t{64} * 1024 * 1024;
   bool checks_utf8 = true;
-  bool answers_pings = true;
   std::optional<Compression> compression;
 };
 

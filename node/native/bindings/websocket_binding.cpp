@@ -44,15 +44,9 @@ websocket::Settings to_settings(const Napi::Value& value, const Napi::Value& com
                                .most_fragments = to_count(object.Get("maxFragments")),
                                .most_waiting_pongs = to_count(object.Get("maxPendingAutoPongs")),
                                .most_backlog_bytes = to_count(object.Get("maxSubscriberBacklog")),
-                               .checks_utf8 = object.Get("checksUtf8").ToBoolean(),
-                               .answers_pings = object.Get("autoPong").ToBoolean()};
+                               .checks_utf8 = object.Get("checksUtf8").ToBoolean()};
   if (compression.IsObject()) settings.compression = to_compression(compression.As<Napi::Object>());
   return settings;
-}
-
-websocket::Publication to_publication(const Napi::Value& frame, const Napi::Value& payload) {
-  const FrameWord word{to_uint32(frame)};
-  return {word.opcode(), to_bytes(payload), word.manner().may_compress};
 }
 
 Driver& driver_of(const Napi::Value& loop) {
@@ -107,7 +101,9 @@ void publish(Info info) {
   const std::span channels(array.Data(),
                            std::min<size_t>(array.ElementLength(), to_count(info[2])));
   const int64_t except = info[3].As<Napi::Number>().Int64Value();
-  websocket::Publication publication = to_publication(info[4], info[5]);
+  const FrameWord frame{to_uint32(info[4])};
+  websocket::Publication publication(frame.opcode(), to_bytes(info[5]),
+                                     frame.manner().may_compress);
   driver_of(info[0]).call([&](Bridge& bridge) {
     for (const uint32_t index : channels) {
       WebSocketHandler* handler = WebSocketHandler::of(bridge, index);
@@ -122,8 +118,6 @@ class RelayBinding final : public Napi::ObjectWrap<RelayBinding> {
     return DefineClass(env, "Relay",
                        {InstanceMethod<&RelayBinding::decode>("decode"),
                         InstanceMethod<&RelayBinding::send>("send"),
-                        InstanceMethod<&RelayBinding::publish>("publish"),
-                        InstanceMethod<&RelayBinding::take_output>("takeOutput"),
                         InstanceMethod<&RelayBinding::close>("close")});
   }
 
@@ -137,23 +131,17 @@ class RelayBinding final : public Napi::ObjectWrap<RelayBinding> {
   }
 
   Napi::Value decode(Info info) {
-    relay().note_unsent(to_count(info[1]));
     return to_buffer(Env(), decode_to_records(relay().session(), to_bytes(info[0])));
   }
 
   Napi::Value send(Info info) {
-    const FrameWord frame{to_uint32(info[0])};
-    relay().session().send(frame.opcode(), to_bytes(info[1]), frame.manner());
-    return take_output(info);
-  }
-
-  Napi::Value publish(Info info) {
     relay().note_unsent(to_count(info[2]));
-    websocket::Publication publication = to_publication(info[0], info[1]);
-    return Napi::Boolean::New(Env(), relay().session().publish(publication));
+    const websocket::Fault fault =
+        send_frame(relay().session(), {to_uint32(info[0])}, to_bytes(info[1]));
+    if (fault == websocket::Fault::none) return to_buffer(Env(), relay().take_output());
+    return Napi::Number::New(Env(), static_cast<int>(fault));
   }
 
-  Napi::Value take_output(Info /*info*/) { return to_buffer(Env(), relay().take_output()); }
   void close(Info /*info*/) { relay_.reset(); }
 
   std::unique_ptr<WebSocketRelay> relay_;

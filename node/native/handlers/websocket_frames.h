@@ -12,8 +12,12 @@ static_assert(static_cast<int>(WebSocketInput::fault) ==
               static_cast<int>(WebSocketFault::slow_subscriber) ==
                   static_cast<int>(websocket::Fault::slow_subscriber));
 
-// A frame's first byte, in which the bit for compression is only a permission.
+// A frame's first byte, in which the bit for compression is only a permission. Two bits above
+// it mark the frames that a peer must keep up with.
 struct FrameWord {
+  static constexpr uint32_t kAnswerBit = 0x100;
+  static constexpr uint32_t kPublicationBit = 0x200;
+
   uint32_t bits;
 
   [[nodiscard]] websocket::Opcode opcode() const {
@@ -24,6 +28,17 @@ struct FrameWord {
             .may_compress = (bits & websocket::kCompressedBit) != 0};
   }
 };
+
+[[nodiscard]] inline websocket::Fault send_frame(websocket::Session& session, FrameWord frame,
+                                                 Bytes payload) {
+  if ((frame.bits & FrameWord::kAnswerBit) != 0) return session.answer(payload);
+  if ((frame.bits & FrameWord::kPublicationBit) != 0) {
+    websocket::Publication publication(frame.opcode(), payload, frame.manner().may_compress);
+    return session.publish(publication);
+  }
+  session.send(frame.opcode(), payload, frame.manner());
+  return websocket::Fault::none;
+}
 
 // Returns how much of `input` it took, in four bytes, and then a record for all that this
 // completed: a byte each of kind and fault, four of length, and the payload. Numbers are

@@ -101,13 +101,11 @@ void WebSocketHandler::on_data(Stream& /*below*/, Bytes bytes) {
 
 // Leaves in `input` what would inflate into a queue that is already full.
 void WebSocketHandler::read(Bytes& input) {
-  count_output_of([&] {
-    while (input.empty() || !session_.inflates() || !queue_full()) {
-      const websocket::Incoming incoming = session_.next(input);
-      if (!incoming) break;
-      report(incoming);
-    }
-  });
+  while (input.empty() || !session_.inflates() || !queue_full()) {
+    const websocket::Incoming incoming = session_.next(input);
+    if (!incoming) break;
+    report(incoming);
+  }
   if (queue_full()) bridge_.throttle(index_);
 }
 
@@ -127,14 +125,10 @@ void WebSocketHandler::report(const websocket::Incoming& incoming) {
                                             .kind = static_cast<uint32_t>(incoming.kind),
                                             .fault = static_cast<uint32_t>(incoming.fault)},
                       incoming.payload);
-  if (incoming.fault >= websocket::Fault::ping_flood) stream_.reset();
 }
 
 websocket::ByteVector WebSocketHandler::decode(Bytes input) {
-  if (stage_ == Stage::closed) return decode_to_records(session_, input);
-  websocket::ByteVector records;
-  count_output_of([&] { records = decode_to_records(session_, input); });
-  return records;
+  return decode_to_records(session_, input);
 }
 
 void WebSocketHandler::on_end(Stream& /*below*/) {
@@ -146,10 +140,13 @@ void WebSocketHandler::on_end(Stream& /*below*/) {
 
 // The socket's `bytesWritten` has only what JavaScript has written to it.
 template <typename Task>
-void WebSocketHandler::count_output_of(Task task) {
+void WebSocketHandler::put_out(Task task) {
   const uint64_t before = stream_.written_bytes();
-  task();
+  const websocket::Fault fault = task();
   channel().http_traffic.written += stream_.written_bytes() - before;
+  if (fault == websocket::Fault::none) return;
+  report({.kind = websocket::Incoming::Kind::fault, .fault = fault});
+  stream_.reset();
 }
 
 void WebSocketHandler::apply(const Message& command, Bytes payload) {
@@ -168,14 +165,11 @@ void WebSocketHandler::apply(const Message& command, Bytes payload) {
 }
 
 void WebSocketHandler::send(FrameWord frame, Bytes payload) {
-  count_output_of([&] { session_.send(frame.opcode(), payload, frame.manner()); });
+  put_out([&] { return send_frame(session_, frame, payload); });
 }
 
 void WebSocketHandler::publish(websocket::Publication& publication) {
-  count_output_of([&] {
-    if (session_.publish(publication)) return;
-    report({.kind = websocket::Incoming::Kind::fault, .fault = websocket::Fault::slow_subscriber});
-  });
+  put_out([&] { return session_.publish(publication); });
 }
 
 void WebSocketHandler::report_sent() {

@@ -54,7 +54,7 @@ class WebSocketHandler final : public Handle, private StreamHandler, public Prot
   void report(const websocket::Incoming& incoming);
   void report_sent();
   template <typename Task>
-  void count_output_of(Task task);
+  void put_out(Task task);
 
   uint32_t index_;
   Stage stage_ = Stage::taking_over;

@@ -13,9 +13,8 @@ websocket::ByteVector WebSocketRelay::take_output() {
   return std::exchange(output_, {});
 }
 
-// A socket that holds nothing is trusted with what one call puts out.
 uint64_t WebSocketRelay::sent_bytes() const {
-  return unsent_ == 0 ? written_bytes() : taken_ - std::min(unsent_, taken_);
+  return taken_ - std::min(unsent_, taken_);
 }
 
 }  // namespace ferrings::addon

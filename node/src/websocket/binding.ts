@@ -1,5 +1,6 @@
 import type { NativeLoop } from '../loop/binding';
 import { binding } from '../loop/load';
+import type { WebSocketFault } from '../loop/protocol';
 
 /** A frame's first byte: an opcode, and flags. */
 export const enum Frame {
@@ -11,6 +12,9 @@ export const enum Frame {
   OpcodeBits = 0x0f,
   MayCompress = 0x40,
   Fin = 0x80,
+  // These two are not sent. They cut off a peer that is too far behind.
+  Answer = 0x100,
+  Publication = 0x200,
 }
 
 export interface NativeSettings {
@@ -19,7 +23,6 @@ export interface NativeSettings {
   maxPendingAutoPongs: number;
   maxSubscriberBacklog: number;
   checksUtf8: boolean;
-  autoPong: boolean;
 }
 
 /** permessage-deflate, as a handshake has agreed it. */
@@ -34,15 +37,12 @@ export interface Compression {
   threshold: number;
 }
 
-/** A session for a socket that is not on one of our loops. Its output is undefined if empty. */
+/** A session for a socket that is not on one of our loops. */
 export interface NativeRelay {
-  /** Returns the records of websocket_frames.h. `unsent` is what the socket holds of the output. */
-  decode(input: Uint8Array, unsent: number): Buffer;
-  /** Returns the output. */
-  send(frame: number, payload: Uint8Array): Buffer | undefined;
-  /** False if the peer is too far behind. */
-  publish(frame: number, payload: Uint8Array, unsent: number): boolean;
-  takeOutput(): Buffer | undefined;
+  /** Returns the records of websocket_frames.h. */
+  decode(input: Uint8Array): Buffer;
+  /** Returns the output, if there is any. `unsent` is what the socket holds of earlier output. */
+  send(frame: number, payload: Uint8Array, unsent: number): Buffer | WebSocketFault | undefined;
   /** Frees its memory. No other call may follow. */
   close(): void;
 }

@@ -7,7 +7,8 @@ import { type Channel, type ChannelOwner, LONGEST_COPY } from '../loop/channel';
 import type { Backend } from '../loop/options';
 import { Event, WebSocketInput, WebSocketInputEvent, WebSocketSentEvent } from '../loop/protocol';
 import { ChannelStream } from '../net/channel-stream';
-import { native } from './binding';
+import { native, type NativeRelay } from './binding';
+import { EarlyInput } from './early-input';
 import { Link, type LinkListener, type SendCallback } from './link';
 import { type Payload, toBytes } from './payload';
 import { LONGEST_IN_SLAB, Slabs } from './slabs';
@@ -59,6 +60,8 @@ export class ChannelLink extends Link implements ChannelOwner {
   readonly #slabs = new Slabs();
   #stage = Stage.TakingOver;
   #paused = false;
+  /** While taking over. */
+  #early: EarlyInput | undefined;
   #oldest: Confirmation | undefined;
   #newest: Confirmation | undefined;
 
@@ -66,9 +69,11 @@ export class ChannelLink extends Link implements ChannelOwner {
     socket: Duplex,
     listener: LinkListener,
     readonly channel: Channel,
+    makeRelay: () => NativeRelay,
   ) {
     super(socket, listener);
     this.#socket = socket as OwnSocket;
+    this.#early = new EarlyInput(makeRelay);
     channel.owner = this;
     const followSocket = (): void => this.#followSocket();
     socket.on('pause', followSocket).on('resume', followSocket);
@@ -145,7 +150,8 @@ export class ChannelLink extends Link implements ChannelOwner {
 
   protected decode(input: Buffer): Buffer | undefined {
     const { loop, index, isClosed } = this.channel;
-    return isClosed ? undefined : native().decode(loop.native, index, input);
+    const records = isClosed ? undefined : native().decode(loop.native, index, input);
+    return this.#early === undefined ? records : this.#early.follow(input, records);
   }
 
   protected override onData(chunk: Buffer): void {
@@ -193,6 +199,7 @@ export class ChannelLink extends Link implements ChannelOwner {
       this.#settle(events[at + WebSocketSentEvent.Count]);
     } else if (type === Event.WebSocketTaken) {
       this.#stage = Stage.CatchingUp;
+      this.#early = undefined;
       this.#startIfCaughtUp();
     } else {
       this.#socket.onProtocolEvent?.(type, at);
@@ -232,6 +239,8 @@ export class ChannelLink extends Link implements ChannelOwner {
   }
 
   protected release(): void {
+    this.#early?.release();
+    this.#early = undefined;
     if (this.#oldest !== undefined) this.#settle(Infinity, writeCancelled());
   }
 }

@@ -4,7 +4,7 @@ import type { Duplex } from 'node:stream';
 
 import { withCode } from '../base/errors';
 import { type WebSocketFault, WebSocketInput } from '../loop/protocol';
-import { type Compression, Frame, native } from './binding';
+import { type Compression, Frame, native, type NativeRelay } from './binding';
 import { ChannelLink, freeChannelOf } from './channel-link';
 import { CloseCode, describeFault } from './faults';
 import { Inbox } from './inbox';
@@ -12,7 +12,7 @@ import type { Link, LinkListener } from './link';
 import type { SocketSettings } from './options';
 import { asBinaryType, type BinaryType, NO_BYTES } from './payload';
 import { RelayLink } from './relay-link';
-import { Sender } from './sender';
+import { Sender, type SenderListener } from './sender';
 import type { Topics } from './topics';
 
 export const enum ReadyState {
@@ -42,14 +42,15 @@ export interface Upgrade {
 
 function openLink({ socket, settings, compression }: Upgrade, listener: LinkListener): Link {
   const channel = freeChannelOf(socket);
+  const makeRelay = (): NativeRelay => new (native().Relay)(settings, compression);
   if (channel && native().takeOver(channel.loop.native, channel.index, settings, compression)) {
-    return new ChannelLink(socket, listener, channel);
+    return new ChannelLink(socket, listener, channel, makeRelay);
   }
-  return new RelayLink(socket, listener, new (native().Relay)(settings, compression));
+  return new RelayLink(socket, listener, makeRelay());
 }
 
 /** The life of a WebSocket after its handshake: its events, its topics and its closing. */
-export class Connection implements LinkListener {
+export class Connection implements LinkListener, SenderListener {
   readonly link: Link;
   readonly sender: Sender;
   state = ReadyState.Open;
@@ -79,7 +80,7 @@ export class Connection implements LinkListener {
     this.#inbox = new Inbox(this, socket, !settings.allowSynchronousEvents);
     this.link = openLink(upgrade, this.#inbox);
     if (this.link instanceof ChannelLink) this.link.onDetach = () => this.#stopBeingOpen();
-    this.sender = new Sender(this.link, (error) => this.#onUnreadableBlob(error));
+    this.sender = new Sender(this.link, settings, this);
   }
 
   get closedCleanly(): boolean {
@@ -101,10 +102,16 @@ export class Connection implements LinkListener {
     if (kind === WebSocketInput.Text) face.emit('message', payload, false);
     else if (kind === WebSocketInput.Binary) {
       face.emit('message', asBinaryType(payload, face.binaryType), true);
-    } else if (kind === WebSocketInput.Ping) face.emit('ping', payload);
+    } else if (kind === WebSocketInput.Ping) this.#onPing(payload);
     else if (kind === WebSocketInput.Pong) face.emit('pong', payload);
     else if (kind === WebSocketInput.Close) this.#onCloseFrame(payload);
     else this.#onFault(fault);
+  }
+
+  /** Only now, so that the answer follows the replies to earlier messages. */
+  #onPing(payload: Buffer): void {
+    if (this.#settings.autoPong && this.state === ReadyState.Open) this.sender.answer(payload);
+    this.#face.emit('ping', payload);
   }
 
   #onCloseFrame(payload: Buffer): void {
@@ -156,7 +163,7 @@ export class Connection implements LinkListener {
       return this.#refuseTopic('A socket has more topics than maxSubscriptions');
     }
     subscriptions.add(topic);
-    this.#topics.add(topic, this.link);
+    this.#topics.add(topic, this.sender);
     return true;
   }
 
@@ -170,8 +177,12 @@ export class Connection implements LinkListener {
 
   unsubscribe(topic: string): boolean {
     if (!this.subscriptions?.delete(topic)) return false;
-    this.#topics.delete(topic, this.link);
+    this.#topics.delete(topic, this.sender);
     return true;
+  }
+
+  onHolding(): void {
+    for (const topic of this.subscriptions ?? []) this.#topics.regroup(topic, this.sender);
   }
 
   // ---- Closing ----
@@ -205,7 +216,13 @@ export class Connection implements LinkListener {
     this.link.socket.destroy();
   }
 
-  #onUnreadableBlob(error: Error): void {
+  onOverrun(fault: WebSocketFault): void {
+    this.#cutOff();
+    // Not from inside the program's own call.
+    process.nextTick(() => this.#reportIfHeard(describeFault(fault).error));
+  }
+
+  onUnreadable(error: Error): void {
     if (this.state === ReadyState.Closed) return;
     this.#stopBeingOpen();
     this.#closeTimer ??= setTimeout(() => this.link.socket.destroy(), this.#settings.closeTimeout);

@@ -60,7 +60,7 @@ export abstract class Link {
         const start = at + RECORD_HEAD_BYTES;
         const end = start + records.readUInt32LE(at + 2);
         try {
-          this.onRecord(records[at], records.subarray(start, end), records[at + 1]);
+          this.listener.onInput(records[at], records.subarray(start, end), records[at + 1]);
         } catch (error) {
           reportUncaught(error);
         }
@@ -71,10 +71,6 @@ export abstract class Link {
         return this.socket.unshift(input);
       }
     }
-  }
-
-  protected onRecord(kind: WebSocketInput, payload: Buffer, fault: WebSocketFault): void {
-    this.listener.onInput(kind, payload, fault);
   }
 
   /** A paused socket may close with messages unread. */

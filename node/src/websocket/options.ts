@@ -97,6 +97,7 @@ export const DEFAULTS = {
 
 export interface SocketSettings extends NativeSettings {
   allowSynchronousEvents: boolean;
+  autoPong: boolean;
   closeTimeout: number;
   maxSubscriptions: number;
 }

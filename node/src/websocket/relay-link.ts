@@ -1,8 +1,8 @@
 import type { Duplex } from 'node:stream';
 
 import { writeAfterDestroy } from '../base/errors';
-import { WebSocketFault, WebSocketInput } from '../loop/protocol';
-import type { NativeRelay } from './binding';
+import { WebSocketInput } from '../loop/protocol';
+import { Frame, type NativeRelay } from './binding';
 import { Link, type LinkListener, type SendCallback } from './link';
 import { NO_BYTES, type Payload, toBytes } from './payload';
 
@@ -10,6 +10,8 @@ import { NO_BYTES, type Payload, toBytes } from './payload';
 export class RelayLink extends Link {
   readonly backend = 'node';
   #relay: NativeRelay | undefined;
+  /** A socket that held nothing when input came is trusted with the answers to all of its pings. */
+  #wasDrained = false;
 
   constructor(socket: Duplex, listener: LinkListener, relay: NativeRelay) {
     super(socket, listener);
@@ -21,32 +23,21 @@ export class RelayLink extends Link {
   }
 
   send(frame: number, payload: Payload, callback: SendCallback | undefined): void {
-    const output = this.#relay?.send(frame, toBytes(payload));
-    if (output !== undefined) this.socket.write(output, callback as (error?: unknown) => void);
-    else if (callback) process.nextTick(callback, writeAfterDestroy());
-  }
-
-  publish(frame: number, payload: Uint8Array): void {
-    if (this.#relay?.publish(frame, payload, this.unsentBytes) !== false)
-      return this.#writeOutput();
-    // Not from inside the program's own call.
-    process.nextTick(() =>
-      this.listener.onInput(WebSocketInput.Fault, NO_BYTES, WebSocketFault.SlowSubscriber),
-    );
-  }
-
-  #writeOutput(): void {
-    const output = this.#relay?.takeOutput();
-    if (output !== undefined && this.socket.writable) this.socket.write(output);
+    const unsent = frame & Frame.Answer && this.#wasDrained ? 0 : this.unsentBytes;
+    const outcome = this.#relay?.send(frame, toBytes(payload), unsent);
+    if (typeof outcome === 'number') {
+      // Not from inside the program's own call.
+      process.nextTick(() => this.listener.onInput(WebSocketInput.Fault, NO_BYTES, outcome));
+    } else if (outcome !== undefined && this.socket.writable) {
+      this.socket.write(outcome, callback as (error?: unknown) => void);
+    } else if (callback) {
+      process.nextTick(callback, writeAfterDestroy());
+    }
   }
 
   protected decode(input: Buffer): Buffer | undefined {
-    return this.#relay?.decode(input, this.unsentBytes);
-  }
-
-  protected override onRecord(kind: WebSocketInput, payload: Buffer, fault: WebSocketFault): void {
-    if (kind === WebSocketInput.Ping) this.#writeOutput();
-    super.onRecord(kind, payload, fault);
+    this.#wasDrained = this.unsentBytes === 0;
+    return this.#relay?.decode(input);
   }
 
   protected release(): void {

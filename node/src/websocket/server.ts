@@ -20,7 +20,7 @@ import {
 } from './options';
 import { isInMemory, type Sendable, toBytes, toPayload } from './payload';
 import { Topics } from './topics';
-import { attach, dataFrame, linkOf, WebSocket } from './websocket';
+import { attach, dataFrame, senderOf, WebSocket } from './websocket';
 
 export interface ServerOptions<Socket extends WebSocket = WebSocket>
   extends SourceOptions, HandshakeOptions, SocketOptions {
@@ -219,7 +219,7 @@ export class WebSocketServer<Socket extends WebSocket = WebSocket> extends Event
     checkType(topic, 'topic', 'string');
     const payload = toPayload(data);
     if (!isInMemory(payload)) throw wrongType('data', 'a string or bytes', data);
-    const except = options?.except && linkOf(options.except);
+    const except = options?.except && senderOf(options.except);
     return this.#topics.publish(
       topic,
       dataFrame(data, options) | Frame.Fin,

@@ -1,8 +1,7 @@
 import { isExiting, type Loop } from '../loop/loop';
 import { native } from './binding';
 import { ChannelLink } from './channel-link';
-import type { Link } from './link';
-import type { RelayLink } from './relay-link';
+import type { Sender } from './sender';
 
 const NO_CHANNEL = -1;
 
@@ -34,39 +33,46 @@ class ChannelSet {
 }
 
 class Topic {
-  readonly members = new Set<Link>();
+  readonly members = new Set<Sender>();
   readonly #channels = new Map<Loop, ChannelSet>();
-  #relays: Set<RelayLink> | undefined;
+  /** The members that are in none of those sets, and get each message through JavaScript. */
+  #singles: Set<Sender> | undefined;
 
-  add(link: Link): void {
-    this.members.add(link);
-    if (!(link instanceof ChannelLink))
-      return void (this.#relays ??= new Set()).add(link as RelayLink);
+  add(sender: Sender): void {
+    const { link } = sender;
+    this.members.add(sender);
+    if (sender.isHolding || !(link instanceof ChannelLink)) {
+      return void (this.#singles ??= new Set()).add(sender);
+    }
     const { loop, index } = link.channel;
     const channels = this.#channels.get(loop) ?? new ChannelSet();
     this.#channels.set(loop, channels);
     channels.add(index);
   }
 
-  delete(link: Link): void {
-    this.members.delete(link);
-    if (!(link instanceof ChannelLink)) return void this.#relays?.delete(link as RelayLink);
-    const { loop, index } = link.channel;
+  delete(sender: Sender): void {
+    this.members.delete(sender);
+    if (this.#singles?.delete(sender)) return;
+    const { loop, index } = (sender.link as ChannelLink).channel;
     const channels = this.#channels.get(loop) as ChannelSet;
     channels.delete(index);
     if (channels.size === 0) this.#channels.delete(loop);
   }
 
-  publish(frame: number, payload: Uint8Array, except: Link | undefined): number {
+  publish(frame: number, payload: Uint8Array, except: Sender | undefined): number {
     const leftOut = except !== undefined && this.members.has(except);
     const count = this.members.size - Number(leftOut);
-    const channel = leftOut && except instanceof ChannelLink ? except.channel : undefined;
+    const channel = leftOut && except.link instanceof ChannelLink ? except.link.channel : undefined;
     for (const [loop, { indexes, size }] of this.#channels) {
       const index = channel?.loop === loop ? channel.index : NO_CHANNEL;
       native().publish(loop.native, indexes, size, index, frame, payload);
       if (isExiting()) loop.push();
     }
-    for (const link of this.#relays ?? []) if (link !== except) link.publish(frame, payload);
+    let copy: Uint8Array | undefined;
+    for (const sender of this.#singles ?? []) {
+      if (sender === except) continue;
+      sender.publish(frame, sender.isHolding ? (copy ??= new Uint8Array(payload)) : payload);
+    }
     return count;
   }
 }
@@ -75,25 +81,32 @@ class Topic {
 export class Topics {
   readonly #topics = new Map<string, Topic>();
 
-  /** The link must not be subscribed to it yet. */
-  add(name: string, link: Link): void {
+  /** The sender must not be subscribed to it yet. */
+  add(name: string, sender: Sender): void {
     const topic = this.#topics.get(name) ?? new Topic();
     this.#topics.set(name, topic);
-    topic.add(link);
+    topic.add(sender);
   }
 
-  /** The link must be subscribed to it. */
-  delete(name: string, link: Link): void {
+  /** The sender must be subscribed to it. */
+  delete(name: string, sender: Sender): void {
     const topic = this.#topics.get(name) as Topic;
-    topic.delete(link);
+    topic.delete(sender);
     if (topic.members.size === 0) this.#topics.delete(name);
+  }
+
+  /** For a subscriber whose `isHolding` has changed. */
+  regroup(name: string, sender: Sender): void {
+    const topic = this.#topics.get(name) as Topic;
+    topic.delete(sender);
+    topic.add(sender);
   }
 
   count(name: string): number {
     return this.#topics.get(name)?.members.size ?? 0;
   }
 
-  publish(name: string, frame: number, payload: Uint8Array, except: Link | undefined): number {
+  publish(name: string, frame: number, payload: Uint8Array, except: Sender | undefined): number {
     return this.#topics.get(name)?.publish(frame, payload, except) ?? 0;
   }
 }

@@ -7,7 +7,7 @@ import { Frame } from './binding';
 import { Connection, ReadyState, type Upgrade } from './connection';
 import { BrowserEvents } from './event-target';
 import { maySendCloseCode } from './faults';
-import type { Link, SendCallback } from './link';
+import type { SendCallback } from './link';
 import { DEFLATE } from './negotiation';
 import {
   BINARY_TYPES,
@@ -71,7 +71,7 @@ function closePayload(code: number | undefined, reason: string | Uint8Array | un
 /** @internal For the server. They are not methods, so that no subclass can clash with them. */
 export let attach: (webSocket: WebSocket, upgrade: Upgrade) => void;
 /** @internal */
-export let linkOf: (webSocket: WebSocket) => Link | undefined;
+export let senderOf: (webSocket: WebSocket) => Sender | undefined;
 
 // eslint-disable-next-line @typescript-eslint/no-unsafe-declaration-merging -- It types the events.
 export interface WebSocket {
@@ -113,7 +113,7 @@ export class WebSocket extends BrowserEvents {
 
   static {
     STATE_NAMES.forEach((name, value) => Object.defineProperty(this.prototype, name, { value }));
-    linkOf = (webSocket) => webSocket.#connection?.link;
+    senderOf = (webSocket) => webSocket.#connection?.sender;
     attach = (webSocket, upgrade) => {
       webSocket.#protocol = upgrade.protocol;
       webSocket.#extensions = upgrade.compression ? DEFLATE : '';

@@ -41,7 +41,6 @@ TEST(WebSocketReader, GivesTheSameHoweverItsInputIsSplit) {
     RecordedOutlet outlet;
     Session session(outlet, settings);
     ASSERT_TRUE(receive(session, as_bytes(input), piece) == expected) << piece;
-    ASSERT_EQ(outlet.output, "\x8a\x04ping");
   }
 }
 
@@ -62,8 +61,7 @@ TEST(WebSocketText, AcceptsAsManyCharactersAsThereAre) {
 TEST(WebSocketSession, CountsOnlyThePongsThatAreStillUnsent) {
   RecordedOutlet outlet;
   Session session(outlet, {.most_waiting_pongs = 3});
-  const std::string ping = masked_frame(Opcode::ping, {});
-  const auto answer = [&] { return receive(session, as_bytes(ping), ping.size()).at(0).fault; };
+  const auto answer = [&] { return session.answer({}); };
   for (int count = 0; count < 10; ++count) ASSERT_EQ(answer(), Fault::none);
   outlet.flush();
   outlet.reading = false;
@@ -78,7 +76,8 @@ TEST(WebSocketSession, SendsNothingAfterItsClose) {
   session.send(Opcode::close, as_bytes("\x03\xe8"), {});
   session.send(Opcode::text, as_bytes("late"), {});
   Publication publication(Opcode::text, as_bytes("late"), false);
-  EXPECT_TRUE(session.publish(publication));
+  EXPECT_EQ(session.publish(publication), Fault::none);
+  EXPECT_EQ(session.answer({}), Fault::none);
   EXPECT_EQ(receive(session, as_bytes(masked_frame(Opcode::ping, {})), 1).size(), 1U);
   EXPECT_EQ(outlet.output, "\x88\x02\x03\xe8");
 }

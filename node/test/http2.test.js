@@ -83,6 +83,28 @@ onEngineAndNode('HTTP/2', (start) => {
     }
   });
 
+  test('waits for trailers behind a whole Content-Length', async (t) => {
+    const { session } = await start(t, async (req, res) => {
+      res.setHeader('Content-Length', 2);
+      res.write('ok');
+      if (req.url === '/early') res.addTrailers({ 'X-Sum': '7' });
+      await sleep(300);
+      if (req.url === '/late') res.addTrailers({ 'X-Sum': '7' });
+      res.end();
+    });
+    for (const outcome of await Promise.all([get(session, '/early'), get(session, '/late')])) {
+      assert.deepEqual([outcome.text, outcome.trailers?.['x-sum']], ['ok', '7']);
+    }
+  });
+
+  test("gives each request a socket of its own, which is not the connection's", async (t) => {
+    const sockets = new Set();
+    const { server, session } = await start(t, (req, res) => sockets.add(req.socket) && res.end());
+    server.on('connection', (socket) => sockets.add(socket));
+    await Promise.all([get(session), get(session)]);
+    assert.equal(sockets.size, 3);
+  });
+
   test('sends 100 Continue and early hints ahead of the response', async (t) => {
     const { session } = await start(t, (req, res) => {
       res.writeEarlyHints({ link: '</a.css>; rel=preload' });

@@ -257,18 +257,6 @@ void Session::time_out_uploads() {
   }
 }
 
-void Session::end_paid_responses() {
-  for (auto& [id, exchange] : exchanges_) {
-    if (exchange.output != Output::open || exchange.end_is_promised) continue;
-    if (exchange.ends_at > loop().now()) {
-      arm_timer(exchange.ends_at);
-    } else {
-      exchange.output = Output::ended;
-      resume_body(exchange);
-    }
-  }
-}
-
 // HTTP/1.1 leaves a short rest to the kernel, and waits for a paused download of a long one for as
 // long as the server is open.
 bool Session::is_stuck(const Exchange& exchange) const {
@@ -343,7 +331,6 @@ void Session::on_timer() {
   }
   if (now >= idle_deadline()) close_when_idle();
   time_out_uploads();
-  end_paid_responses();
   if (now >= stall_check_at_) check_stalls();
   arm_timer(grace_ends_);
   send();

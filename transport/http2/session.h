@@ -30,8 +30,6 @@ class Session final : public Handle, public Handler {
   // How long a peer has to confirm a GOAWAY, to read the last one of a failed connection, or to
   // stop an upload that has been turned down.
   static constexpr std::chrono::milliseconds kGrace{1000};
-  // How long a response that has all of its Content-Length waits for trailers, before it ends.
-  static constexpr std::chrono::milliseconds kTrailerWait{100};
   // Progress is looked for this many times in one request_timeout.
   static constexpr uint8_t kStallChecks = 4;
 
@@ -107,9 +105,8 @@ class Session final : public Handle, public Handler {
     std::string queued;
     size_t taken = 0;
     std::string trailers;
-    std::optional<uint64_t> owed_bytes;    // By the response's Content-Length.
-    TimePoint since;                       // The request began, or began to linger.
-    TimePoint ends_at = TimePoint::max();  // Once nothing is owed.
+    std::optional<uint64_t> owed_bytes;  // By the response's Content-Length.
+    TimePoint since;                     // The request began, or began to linger.
     uint64_t received_bytes = 0;
     uint64_t consumed_bytes = 0;
     uint32_t unsent_heads = 0;
@@ -155,7 +152,6 @@ class Session final : public Handle, public Handler {
   void submit_interim(Exchange& exchange, std::string_view head);
   void submit_response(Exchange& exchange, std::string_view head, bool ends);
   void answer_by_route(Exchange& exchange);
-  void end_soon_if_paid(Exchange& exchange);
   void resume_body(Exchange& exchange);
   void submit_reset(Exchange& exchange);
   void stop_upload(Exchange& exchange);
@@ -178,7 +174,6 @@ class Session final : public Handle, public Handler {
   [[nodiscard]] TimePoint idle_deadline() const;
   [[nodiscard]] TimePoint upload_deadline(const Exchange& exchange) const;
   void time_out_uploads();
-  void end_paid_responses();
   [[nodiscard]] bool is_stuck(const Exchange& exchange) const;
   void check_stalls();
   void plan_stall_check();

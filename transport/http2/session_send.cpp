@@ -42,7 +42,6 @@ void Session::write(StreamId id, std::string_view piece) {
   exchange->queued += piece;
   queued_bytes_ += piece.size();
   resume_body(*exchange);
-  end_soon_if_paid(*exchange);
 }
 
 void Session::promise_end(StreamId id) {
@@ -120,14 +119,6 @@ void Session::submit_response(Exchange& exchange, std::string_view head, bool en
   }
   ++exchange.unsent_heads;
   exchange.output = ends ? Output::ended : Output::open;
-  end_soon_if_paid(exchange);
-}
-
-// Over HTTP/1.1 its client would have it whole, without end().
-void Session::end_soon_if_paid(Exchange& exchange) {
-  if (exchange.output != Output::open || exchange.owed_bytes != uint64_t{0}) return;
-  exchange.ends_at = backend().now() + kTrailerWait;
-  arm_timer(exchange.ends_at);
 }
 
 void Session::answer_by_route(Exchange& exchange) {

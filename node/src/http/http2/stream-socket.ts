@@ -126,15 +126,6 @@ export class StreamSocket extends Emitter {
     return this;
   }
 
-  /** Other streams may need the connection to keep the process alive. */
-  unref(): this {
-    return this;
-  }
-
-  ref(): this {
-    return this;
-  }
-
   setEncoding(): never {
     throw encodingRefused();
   }

@@ -132,6 +132,27 @@ describe('TLS', SUITE, () => {
     assert.match(await exchange(['h2'], 'GET / HTTP/1.1\r\nHost: a\r\n\r\n'), /bad client magic/i);
   });
 
+  test('ALPNProtocols may be assigned later, and stays as it was assigned', async (t) => {
+    const server = await serve(t, version, identity);
+    const chosen = async (...ALPNProtocols) => {
+      const socket = tls.connect({ host: HOST, port: server.address().port, ca, ALPNProtocols });
+      await once(socket, 'secureConnect');
+      const { alpnProtocol } = socket;
+      socket.destroy();
+      return alpnProtocol;
+    };
+    const list = (server.ALPNProtocols = ['x', 'http/1.1']);
+    assert.deepEqual([await chosen('x'), await chosen('x', 'h2')], ['x', 'h2']);
+    assert.equal(server.ALPNProtocols, list);
+    server.ALPNProtocols = ['http/1.1', 'h2'];
+    assert.equal(await chosen('h2', 'http/1.1'), 'http/1.1');
+    const own = (server.ALPNProtocols = ['h2', 'x']);
+    assert.equal(await chosen('h2', 'x'), 'h2');
+    server.on('OCSPRequest', ignore);
+    assert.equal(await chosen('h2', 'x'), 'x');
+    assert.equal(server.ALPNProtocols, own);
+  });
+
   test("where Node's own modules serve, clients are offered HTTP/1.1 alone", async (t) => {
     const options = { ...identity, http2: true, ALPNProtocols: ['h2', 'http/1.1'] };
     for (const server of [
@@ -145,6 +166,25 @@ describe('TLS', SUITE, () => {
     }
   });
 });
+
+for (const whose of ['ferrings', 'node:http2']) {
+  test(`req.socket.unref() lets a process of ${whose} exit`, SUITE, async (t) => {
+    const main = (ours) => {
+      const server = ours
+        ? ferrings.createHttpServer({ http2: true })
+        : require('node:http2').createServer();
+      server.on('request', (req) => {
+        req.socket.unref();
+        server.unref();
+      });
+      server.listen(0, HOST, () => process.send(server.address().port));
+    };
+    const subject = child.serve(t, main, { args: [whose === 'ferrings'] });
+    const port = await subject.next();
+    get(connect(t, { address: () => ({ port }) }));
+    assert.equal((await subject.result).code, 0);
+  });
+}
 
 describe('Frameworks', SUITE, () => {
   for (const name of ['express', 'express4']) {

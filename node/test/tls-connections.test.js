@@ -11,6 +11,7 @@ const { PassThrough, Duplex } = require('node:stream');
 const { text } = require('node:stream/consumers');
 const { finished } = require('node:stream/promises');
 const { describe, test } = require('node:test');
+const { setTimeout: sleep } = require('node:timers/promises');
 const nodeTls = require('node:tls');
 
 const ferrings = require('ferrings');
@@ -102,9 +103,14 @@ describe("what needs Node's own TLS", () => {
         );
         client.write(pattern(0, MiB));
         await until(() => client.resume().bytesRead === MiB);
-        assert.equal(server.info().activeConnections, 1);
+        const during = server.info();
+        assert.equal(during.activeConnections, 1);
         await eventOf(client.end(), 'close');
         await until(() => server.info().activeConnections === 0);
+        for (const { bytesReceived, bytesSent } of [during, server.info()]) {
+          for (const bytes of [bytesReceived, bytesSent])
+            assert.ok(bytes > MiB && bytes < 1.1 * MiB);
+        }
       });
     }
   }
@@ -186,6 +192,35 @@ describe('the socket of the connection event', () => {
     });
     assert.equal(seen, 'ours');
   });
+
+  for (const [whose, options] of [
+    ['native', {}],
+    ['node', { pskCallback: ignore }],
+  ]) {
+    test(`times out once for each silence, counted from its start, with ${whose} TLS`, async (t) => {
+      const observe = async (server, port) => {
+        const connected = once(server, 'connection');
+        const [socket, client] = await meet(t, server, port);
+        const [carrier] = await connected;
+        let count = 0;
+        const counts = [];
+        carrier.setTimeout(400).on('timeout', () => count++);
+        for (const speak of [() => socket.write('a'), () => client.write('a')]) {
+          await sleep(20);
+          speak();
+          await once(counts.length === 0 ? client : socket, 'data');
+          const before = count;
+          // Timers run in order, so a slow machine cannot move this one ahead of the timeout.
+          await sleep(700);
+          counts.push(count - before);
+          await sleep(600);
+          counts.push(count - before);
+        }
+        return counts;
+      };
+      assert.deepEqual(await onBoth(t, options, observe, whose), [1, 1, 1, 1]);
+    });
+  }
 
   test('refuses a write beneath TLS', async (t) => {
     const server = tls.createServer(identity);
@@ -280,6 +315,42 @@ test('a handshake that trickles in is cut off at the timeout', async (t) => {
   t.after(() => clearInterval(trickle));
   const [[error]] = await Promise.all([once(server, 'tlsClientError'), eventOf(client, 'close')]);
   assert.equal(error.code, 'ERR_TLS_HANDSHAKE_TIMEOUT');
+});
+
+test('handshakeTimeout bounds a silent client, and an SNICallback that never answers', async (t) => {
+  for (const [whose, more] of [
+    ['native', {}],
+    ['node', { pskCallback: ignore }],
+  ]) {
+    const options = { handshakeTimeout: 100, SNICallback: ignore, ...more };
+    const observe = async (server, port) => {
+      const codes = [];
+      server.on('tlsClientError', (error, socket) => codes.push(error.code) && socket.destroy());
+      const clients = [await traffic.connect(port), dial(t, port, { servername: 'a.test' })];
+      await Promise.all(clients.map((each) => eventOf(each.on('error', ignore).resume(), 'close')));
+      return codes;
+    };
+    assert.deepEqual(
+      await onBoth(t, options, observe, whose),
+      Array(2).fill('ERR_TLS_HANDSHAKE_TIMEOUT'),
+    );
+  }
+});
+
+test('unref() on either socket of a connection lets the process exit', async (t) => {
+  const main = (options, event, byNode) => {
+    const server = require('ferrings/tls').createServer(options, (socket) => socket.resume());
+    if (byNode) server.on('OCSPRequest', ignore);
+    server.on(event, (socket) => server.unref() && socket.unref());
+    server.listen(0, HOST, () => process.send(server.address().port));
+  };
+  for (const event of ['connection', 'secureConnection']) {
+    for (const byNode of [false, true]) {
+      const subject = child.serve(t, main, { args: [identity, event, byNode] });
+      dial(t, await subject.next());
+      assert.equal((await subject.result).code, 0);
+    }
+  }
 });
 
 test('floods hold little memory: during an SNICallback, while paused, and in a huge hello', async (t) => {

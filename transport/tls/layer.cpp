@@ -33,6 +33,7 @@ Layer::Layer(Loop& loop, Stream& below, std::shared_ptr<Session> session, Handle
       observer_(observer),
       sealed_(below.written_bytes()),
       marks_{{below.sent_bytes(), below.sent_bytes()}, {sealed_, sealed_}} {
+  session_->note_activity(backend().now());
   context = below.context;
 }
 

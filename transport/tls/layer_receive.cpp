@@ -14,6 +14,7 @@ thread_local std::vector<std::byte> spare_plaintext;
 }  // namespace
 
 void Layer::on_data(Stream& /*below*/, Bytes bytes) {
+  session_->note_activity(loop().now());
   if (unread_.empty()) consume(bytes);
   unread_.insert(unread_.end(), bytes.begin(), bytes.end());
   settle_input();

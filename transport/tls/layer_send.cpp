@@ -120,6 +120,7 @@ void Layer::advance_writing() {
 }
 
 void Layer::on_drain(Stream& /*below*/) {
+  session_->note_activity(backend().now());  // The loop's clock is old if it has been idle.
   advance_writing();
   handler_->on_drain(*this);
 }

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "ferrings/transport/loop/handle.h"
 #include "ferrings/transport/stream/stream.h"
 
 namespace ferrings::tls {
@@ -83,6 +84,9 @@ class Session {
   [[nodiscard]] SSL* ssl() const { return ssl_; }
   [[nodiscard]] uint64_t wire_bytes_read() const { return wire_bytes_read_; }
   [[nodiscard]] uint64_t wire_bytes_written() const { return wire_bytes_written_; }
+  // When the wire last brought or sent bytes, as its layer has noted.
+  [[nodiscard]] TimePoint last_activity() const { return last_activity_; }
+  void note_activity(TimePoint now) { last_activity_ = now; }
 
   // What has happened since each was last called.
   bool take_finished_handshake() { return std::exchange(finished_handshake_, false); }
@@ -110,6 +114,7 @@ class Session {
   std::vector<std::string> key_lines_;
   uint64_t wire_bytes_read_ = 0;
   uint64_t wire_bytes_written_ = 0;
+  TimePoint last_activity_;
   bool greeted_ = false;
   bool expects_handshake_ = true;
   bool finished_handshake_ = false;

@@ -91,6 +91,14 @@ void choose_identity(TlsCall info) {
   });
 }
 
+Napi::Value silent_ms(TlsCall info) {
+  std::chrono::duration<double, std::milli> silence{0};
+  on_channel(info, [&](Bridge& bridge, uint32_t, Bridge::Channel& channel) {
+    if (channel.tls) silence = bridge.loop().backend().now() - channel.tls->last_activity();
+  });
+  return Napi::Number::New(info.Env(), silence.count());
+}
+
 Napi::Value fact(TlsCall info) {
   std::vector<std::string> found;
   const auto wanted = static_cast<TlsFact>(to_uint32(info[2]));
@@ -159,6 +167,7 @@ Napi::Object define_tls(Napi::Env env) {
   object.Set("start", Napi::Function::New<start>(env));
   object.Set("chooseIdentity", Napi::Function::New<choose_identity>(env));
   object.Set("fact", Napi::Function::New<fact>(env));
+  object.Set("silentMs", Napi::Function::New<silent_ms>(env));
   object.Set("exportKeys", Napi::Function::New<export_keys>(env));
   object.Set("limitRecords", Napi::Function::New<limit_records>(env));
   object.Set("renegotiate", Napi::Function::New<renegotiate>(env));

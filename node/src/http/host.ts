@@ -4,6 +4,7 @@ import { debuglog } from 'node:util';
 
 import { LONGEST_TIMER_MS } from '../base/arguments';
 import { replaceListener } from '../base/listeners';
+import { findNodeFlag } from '../base/node-flags';
 import type { Channel } from '../loop/channel';
 import type { Endpoint } from '../loop/endpoint';
 import { HandlerKind, HttpStep } from '../loop/protocol';
@@ -32,9 +33,7 @@ const debug = debuglog('ferrings');
 
 export const NODE_LISTENER = Reflect.get(http, '_connectionListener') as ConnectionListener;
 
-const INSECURE_BY_DEFAULT = /(?:^|\s)--insecure[-_]http[-_]parser\b/.test(
-  `${process.execArgv.join(' ')} ${process.env.NODE_OPTIONS ?? ''}`,
-);
+const INSECURE_BY_DEFAULT = findNodeFlag(/insecure[-_]http[-_]parser/) !== undefined;
 
 /** Redefined properties make an object a slow dictionary, until V8 sees it used as a prototype. */
 function regainFastProperties(object: object): void {
@@ -80,7 +79,9 @@ export class Host implements ConnectionHost, Protocol, InnerProtocol {
     this.#limits = watchLimits(server, own, lenient, () => this.#configure([]));
     this.#configure([]);
     const protocol = this.#secure ? new TlsAcceptor(server, this) : this;
-    if (this.#secure && this.#limits.maxConcurrentStreams > 0) offerHttp2ByAlpn(server);
+    if (protocol instanceof TlsAcceptor && this.#limits.maxConcurrentStreams > 0) {
+      offerHttp2ByAlpn(protocol);
+    }
     serveNatively(server, options, { ...serving, protocol, counts: this.dispatcher.counts });
     const event = this.#secure ? 'secureConnection' : 'connection';
     replaceListener(server, event, NODE_LISTENER, (socket: net.Socket) =>

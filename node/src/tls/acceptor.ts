@@ -8,6 +8,7 @@ import { HandlerKind } from '../loop/protocol';
 import type { ServerInfo } from '../loop/server-info';
 import type { Protocol } from '../net/native-handle';
 import { type Serving, serveNatively } from '../net/native-server';
+import { NodeTraffic } from '../net/node-traffic';
 import { giveSendFile } from '../net/send-to-socket';
 import { AcceptedOptions, Socket } from '../net/socket';
 import { passAs } from '../net/socket-identity';
@@ -38,6 +39,17 @@ const isNodesListener = (listener: { name: string }): boolean =>
 export const startsItsOwnTls = (server: net.Server): boolean =>
   server.listeners('connection').some(isNodesListener);
 
+const NO_PROTOCOLS = Buffer.alloc(0);
+
+/** In ALPN's form. A program may assign a list after the server has converted its option. */
+function protocolsOf({ ALPNProtocols: given }: TlsServer): Buffer {
+  if (Buffer.isBuffer(given)) return given;
+  const converted: { ALPNProtocols?: Buffer } = {};
+  const convert = Reflect.get(nodeTls(), 'convertALPNProtocols') as (...list: unknown[]) => void;
+  if (given) convert(given, converted);
+  return converted.ALPNProtocols ?? NO_PROTOCOLS;
+}
+
 function findContext(this: SecureSocket, ...[name, choose]: Parameters<SniCallback>): void {
   const contexts = (this.server as TlsServer)._contexts;
   choose(null, contexts.findLast(([pattern]) => pattern.test(name))?.[1]);
@@ -51,6 +63,8 @@ export class TlsAcceptor implements Protocol, TlsHost {
   readonly handshakeTimeoutMs: number;
   /** Hears of a connection that one of Node's sockets has taken over. */
   onNodeSocket: ((socket: net.Socket, carrier: net.Socket) => void) | undefined;
+  /** What ALPN offers a client, given the server's own list and whether the inner protocol serves. */
+  chooseProtocols = (own: Buffer, _isInner: boolean): Buffer => own;
 
   readonly #inner: InnerProtocol | undefined;
   readonly #nodesListener: ConnectionListener;
@@ -59,6 +73,8 @@ export class TlsAcceptor implements Protocol, TlsHost {
   /** The sockets that this server has accepted. True while their listeners run, once ours has. */
   readonly #accepted = new WeakMap<Socket, boolean>();
   #arriving: Socket | undefined;
+  /** The connections whose bytes Node's sockets move, unseen by the loop. */
+  #nodeTraffic = new NodeTraffic();
 
   constructor(given: net.Server, inner?: InnerProtocol) {
     const server = (this.server = given as TlsServer);
@@ -88,11 +104,19 @@ export class TlsAcceptor implements Protocol, TlsHost {
     info.tls = info.backend === 'node' || need !== undefined ? 'node' : 'native';
     if (need !== undefined)
       info.leftOut = { ...info.leftOut, tls: `Node's TLS serves, because of ${need}` };
+    const { bytesReceived = 0, bytesSent = 0 } = this.#nodeTraffic.activity();
+    info.bytesReceived += bytesReceived;
+    info.bytesSent += bytesSent;
   }
 
   // ---- The listening period ----
 
+  resetCounts(): void {
+    this.#nodeTraffic = new NodeTraffic();
+  }
+
   prepare(...list: Parameters<Protocol['prepare']>): void {
+    this.resetCounts();
     this.#inner?.prepare(...list);
   }
 
@@ -133,13 +157,16 @@ export class TlsAcceptor implements Protocol, TlsHost {
       return void socket.on('error', onError).resume();
     const channel = socket?.connecting ? undefined : socket?.ringChannel;
     if (socket === undefined || channel === undefined || channel.layer !== undefined) {
-      return serveWithNode(server, this.#nodesListener, stream);
+      return this.#serveWithNode(stream);
     }
     const untouched = channel.hasNeverRead && socket.readableLength + channel.written === 0;
     if (needOfNode(server, this.#optionForNode) !== undefined) {
       const substitute = untouched ? nodeSocketOn(socket) : undefined;
-      if (substitute) this.onNodeSocket?.(substitute, stream);
-      serveWithNode(server, this.#nodesListener, substitute ?? stream);
+      if (substitute) {
+        this.#nodeTraffic.track(stream);
+        this.onNodeSocket?.(substitute, stream);
+      }
+      this.#serveWithNode(substitute ?? stream);
     } else if (untouched) {
       this.#start(socket, channel);
     } else {
@@ -149,13 +176,19 @@ export class TlsAcceptor implements Protocol, TlsHost {
     }
   }
 
+  #serveWithNode(stream: net.Socket): void {
+    const protocols = this.chooseProtocols(protocolsOf(this.server), false);
+    serveWithNode(this.server, this.#nodesListener, stream, protocols);
+  }
+
   #start(carrier: Socket, channel: Channel, input?: Buffer): void {
     const Class = (this.#accepted.has(carrier) && this.#inner?.Socket) || PlainSecureSocket;
     const { allowHalfOpen, readableHighWaterMark: highWaterMark } = carrier;
     const socket = new Class(new AcceptedOptions({ allowHalfOpen, highWaterMark }, false), channel);
     socket.tuneAs(carrier);
     const connection = new TlsConnection(this, carrier, socket, channel);
-    connection.start(credentialsFor(this.server, 'ferrings'), input);
+    const protocols = this.chooseProtocols(protocolsOf(this.server), Class !== PlainSecureSocket);
+    connection.start(credentialsFor(this.server, 'ferrings'), protocols, input);
   }
 
   admit(socket: SecureSocket, channel: Channel): void {

@@ -29,6 +29,8 @@ export interface NativeTls {
   ): void;
   chooseIdentity(loop: NativeLoop, channel: number, context: NativeContext | undefined): void;
   fact(loop: NativeLoop, channel: number, fact: TlsFact): Buffer[];
+  /** For how long no byte has come or gone. */
+  silentMs(loop: NativeLoop, channel: number): number;
   exportKeys(
     loop: NativeLoop,
     channel: number,

@@ -12,6 +12,8 @@ export interface Carried {
   /** The socket that has the connection now. */
   readonly socket: net.Socket;
   wireBytes(): [read: number, written: number];
+  /** Absent if `socket` keeps the carrier's time itself. */
+  silentMs?(): number;
 }
 
 const carried = Symbol('carried');
@@ -19,8 +21,7 @@ const carried = Symbol('carried');
 type Carrier = Socket & {
   [carried]: Carried;
   countsBefore: number[];
-  countsSeen?: string;
-  hasTimedOut?: boolean;
+  countsAtTimeout?: string;
 };
 
 const countBeneath = (carrier: Carrier, side: 0 | 1): number =>
@@ -43,18 +44,22 @@ function carrierPrototype(base: Socket): object {
       if (Reflect.get(socket, 'secureConnecting')) return (socket.end(), callback());
       socket.end(() => callback());
     },
-    /** Whether bytes have moved shows only now, so a timeout comes up to one period late. */
+    /** Bytes that move do not restart its timer, so that keeps running. A silence counts once. */
     _onTimeout(): void {
-      const counts = String(this[carried].wireBytes());
-      const isSilent = counts === (this.countsSeen ?? '0,0');
-      const isNews = isSilent && !this.hasTimedOut;
-      this.setTimeout(this.timeout ?? 0);
-      [this.countsSeen, this.hasTimedOut] = [counts, isSilent];
-      if (isNews) this.emit('timeout');
+      const { timeout = 0, [carried]: what } = this;
+      if (what.silentMs === undefined) return;
+      const left = Math.floor(timeout - what.silentMs());
+      base.setTimeout.call(this, left > 0 ? left : timeout).timeout = timeout;
+      const counts = String(what.wireBytes());
+      if (left > 0 || counts === this.countsAtTimeout) return;
+      this.countsAtTimeout = counts;
+      this.emit('timeout');
     },
-    setTimeout(...list: Parameters<Socket['setTimeout']>): Socket {
-      this.hasTimedOut = false;
-      return base.setTimeout.apply(this, list);
+    setTimeout(ms: number, listener?: () => void): Socket {
+      const what = this[carried];
+      this.countsAtTimeout = undefined;
+      if (what.silentMs === undefined) what.socket.setTimeout(ms);
+      return base.setTimeout.call(this, ms, listener);
     },
     get bytesRead(): number {
       return countBeneath(this, 0);
@@ -79,4 +84,6 @@ export function makeCarrier(socket: Socket, what: Carried, unreadBytes: number):
   (socket as Carrier)[carried] = what;
   (socket as Carrier).countsBefore = countsBefore;
   socket.on('error', passOnError);
+  if (what.silentMs !== undefined) return;
+  what.socket.setTimeout(socket.timeout ?? 0).on('timeout', () => socket.emit('timeout'));
 }

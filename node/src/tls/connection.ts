@@ -36,15 +36,6 @@ const NO_BYTES = Buffer.alloc(0);
 const ignore = (): void => {};
 const toUint32 = (value: number): number => Math.max(0, Math.min(value, LONGEST_TIMER_MS));
 
-/** A program may assign a list after the server has converted its option. */
-function wireProtocols(given: unknown): Buffer {
-  if (Buffer.isBuffer(given)) return given;
-  const converted: { ALPNProtocols?: Buffer } = {};
-  const convert = Reflect.get(nodeTls(), 'convertALPNProtocols') as (...list: unknown[]) => void;
-  if (given) convert(given, converted);
-  return converted.ALPNProtocols ?? NO_BYTES;
-}
-
 /** Does for the native layer's events what a tls.Server does for its own sockets'. */
 export class TlsConnection implements ChannelLayer, Carried {
   readonly #native: NativeTls = nativeTls();
@@ -77,7 +68,7 @@ export class TlsConnection implements ChannelLayer, Carried {
   }
 
   /** `input` is what has been read from the carrier. */
-  start(credentials: Credentials, input: Buffer = NO_BYTES): void {
+  start(credentials: Credentials, protocols: Buffer, input: Buffer = NO_BYTES): void {
     const { server, handshakeTimeoutMs } = this.#host;
     const channel = this.#channel;
     const { CLIENT_RENEG_LIMIT, CLIENT_RENEG_WINDOW } = nodeTls();
@@ -92,7 +83,7 @@ export class TlsConnection implements ChannelLayer, Carried {
         (this.#rejectsUnauthorized ? TlsFlag.RejectsUnauthorized : 0) |
         (this.#sniCallback ? TlsFlag.ChoosesIdentity : 0) |
         (server.listenerCount('keylog') > 0 ? TlsFlag.LogsKeys : 0),
-      wireProtocols(server.ALPNProtocols),
+      protocols,
       handshakeTimeoutMs > 0 ? toUint32(handshakeTimeoutMs) : LONGEST_TIMER_MS,
       toUint32(CLIENT_RENEG_LIMIT),
       toUint32(CLIENT_RENEG_WINDOW),
@@ -201,6 +192,11 @@ export class TlsConnection implements ChannelLayer, Carried {
     if (this.#lastWireBytes) return this.#lastWireBytes;
     const [read = 0, written = 0] = this.fact(TlsFact.WireBytes).map(Number);
     return [read, written];
+  }
+
+  silentMs(): number {
+    const { loop, index, isClosed } = this.#channel;
+    return isClosed ? 0 : this.#native.silentMs(loop.native, index);
   }
 
   setIdentity(given: tls.SecureContext | tls.SecureContextOptions): void {

@@ -2,6 +2,7 @@
 
 import net from 'node:net';
 
+import { findNodeFlag } from '../base/node-flags';
 import { hiddenValue } from '../base/reflection';
 import type { Socket } from '../net/socket';
 import { makeCarrier } from './carrier';
@@ -9,9 +10,7 @@ import { credentialsFor, nativeContext, type TlsServer } from './contexts';
 
 export type ConnectionListener = (this: net.Server, socket: net.Socket) => void;
 
-const FLAG = /(?:^|\s)(--(?:trace[-_]tls|tls[-_]keylog))\b/.exec(
-  `${process.execArgv.join(' ')} ${process.env.NODE_OPTIONS ?? ''}`,
-)?.[1];
+const FLAG = findNodeFlag(/trace[-_]tls|tls[-_]keylog/);
 const EVENTS = ['newSession', 'resumeSession', 'OCSPRequest'];
 
 /** These never change. Each has OpenSSL call into JavaScript in the middle of its work. */
@@ -35,13 +34,15 @@ export function serveWithNode(
   server: TlsServer,
   listener: ConnectionListener,
   socket: net.Socket,
+  protocols: Buffer,
 ): void {
-  const own = server._sharedCreds;
+  const { _sharedCreds, ALPNProtocols } = server;
   server._sharedCreds = credentialsFor(server, 'node');
+  server.ALPNProtocols = protocols.length > 0 ? protocols : undefined;
   try {
     listener.call(server, socket);
   } finally {
-    server._sharedCreds = own;
+    Object.assign(server, { _sharedCreds, ALPNProtocols });
   }
 }
 

@@ -1,16 +1,11 @@
 // Whether a server can serve HTTP/2, and which of its clients are told so.
 
-import type net from 'node:net';
-
 import { show, withCode } from '../../base/errors';
-import { descendsFrom } from '../../base/reflection';
 import { binding, FerringsNativeLoadError } from '../../loop/load';
 import { invalidOption } from '../../loop/options';
-import { Socket } from '../../net/socket';
 import { passAs } from '../../net/socket-identity';
-import type { TlsServer } from '../../tls/contexts';
+import type { TlsAcceptor } from '../../tls/acceptor';
 import { nodeTls } from '../../tls/node-tls';
-import { needOfNode, optionForNode } from '../../tls/through-node';
 import { SecureStreamSocket } from './stream-socket';
 
 function lacksNghttp2(): boolean {
@@ -45,18 +40,15 @@ function splitProtocols(list: Buffer): Buffer[] {
   return names;
 }
 
-/** Offers h2 to the clients that the engine will serve. Node's TLS and parser could not keep to it. */
-export function offerHttp2ByAlpn(given: net.Server): void {
-  const server = given as TlsServer;
-  const option = optionForNode(server);
-  const own = splitProtocols(server.ALPNProtocols ?? Buffer.alloc(0));
-  const others = own.filter((name) => !name.equals(H2));
-  const withHttp2 = Buffer.concat(others.length < own.length ? own : [H2, ...own]);
-  const without = others.length > 0 ? Buffer.concat(others) : undefined;
+/** Node's parser could not keep to an offer of h2. */
+function chooseProtocols(own: Buffer, isEngine: boolean): Buffer {
+  const names = splitProtocols(own);
+  const others = names.filter((name) => !name.equals(H2));
+  if (!isEngine) return Buffer.concat(others);
+  return others.length < names.length ? own : Buffer.concat([H2, own]);
+}
+
+export function offerHttp2ByAlpn(acceptor: TlsAcceptor): void {
   passAs(SecureStreamSocket, nodeTls().TLSSocket);
-  server.ALPNProtocols = without;
-  server.prependListener('connection', (socket: net.Socket) => {
-    const accepted = descendsFrom(Socket, socket) && Reflect.get(socket, 'server') === server;
-    server.ALPNProtocols = accepted && !needOfNode(server, option) ? withHttp2 : without;
-  });
+  acceptor.chooseProtocols = chooseProtocols;
 }

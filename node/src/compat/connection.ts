@@ -6,6 +6,7 @@ import { giveSendFile } from '../net/send-to-socket';
 import { type AcceptedOptions, Socket } from '../net/socket';
 import { refuseWrite } from './close-after-writes';
 import { REPLY_GRACE_MS } from './limits';
+import type { Membership, Roster } from './roster';
 import {
   afterPatience,
   holdsUnreadInput,
@@ -14,34 +15,15 @@ import {
   UNREAD_PATIENCE_MS,
 } from './unread-input';
 
-/** The open connections of one run of a server. */
-export interface Roster {
-  readonly server: EventEmitter;
-  readonly members: Map<number, IoUringTcpConnection>;
-  readonly allowHalfOpen: boolean;
-}
-
-/** What a facade connection has beyond a socket. */
-export class Membership {
-  /** Chunks received, less the writes that followed them. */
-  unanswered = 0;
-  grace: NodeJS.Timeout | undefined;
-  /** It has closed with its input unread, which a late reader still gets. */
-  retired = false;
-
-  constructor(
-    readonly id: number,
-    readonly roster: Roster,
-  ) {}
-}
-
 export const membership = Symbol('membership');
+
+const wasNeverRead = (connection: IoUringTcpConnection): boolean =>
+  connection.readableFlowing === null && !connection.readableDidRead;
 
 /** One side has ended. The stream itself goes no further unless the program reads. */
 function closeIfNeverRead(connection: IoUringTcpConnection): void {
   const member = connection[membership];
-  if (member.roster.allowHalfOpen || connection.destroyed) return;
-  if (connection.readableFlowing !== null || connection.readableDidRead) return;
+  if (!wasNeverRead(connection) || member.roster.allowHalfOpen || connection.destroyed) return;
   if (peerHasEnded(connection) && !holdsUnreadInput(connection)) return;
   clearTimeout(member.grace);
   if (connection.writableFinished && peerHasEnded(connection)) {
@@ -76,12 +58,12 @@ function emitWithTwin(
   event: string | symbol,
   ...list: unknown[]
 ): boolean {
-  const member = this[membership] as Membership | undefined;
+  const member = this[membership] as Membership<IoUringTcpConnection> | undefined;
   if (member === undefined) return EventEmitter.prototype.emit.call(this, event, ...list);
   switch (event) {
     case 'data': {
       // Its server has closed it, and it stays only to finish sending.
-      if (member.roster.members.get(member.id) !== this && !member.retired) return false;
+      if (!member.isOpen && !member.retired) return false;
       member.unanswered++;
       const heard = EventEmitter.prototype.emit.call(this, event, list[0]);
       return member.roster.server.emit('data', this, list[0]) || heard;
@@ -97,11 +79,12 @@ function emitWithTwin(
       endAfterReply(this);
       break;
     case 'finish':
-      process.nextTick(closeIfNeverRead, this);
+      if (wasNeverRead(this)) process.nextTick(closeIfNeverRead, this);
       break;
     case 'close':
       // A server that closes emits this at once, and the socket would again later.
-      if (!member.roster.members.delete(member.id)) return false;
+      if (!member.isOpen) return false;
+      member.roster.remove(member);
       clearTimeout(member.grace);
       try {
         return EventEmitter.prototype.emit.call(this, event, ...list);
@@ -137,24 +120,26 @@ function pushToNodeSocket(this: IoUringTcpConnection, chunk: unknown): boolean {
 /** A connection of createTcpServer: a Socket with an id, whose events its server repeats. */
 export class IoUringTcpConnection extends Socket {
   /** @internal */
-  readonly [membership]: Membership;
+  readonly [membership]: Membership<IoUringTcpConnection>;
 
   /** @internal */
-  constructor(options: AcceptedOptions, channel: Channel, member: Membership) {
+  constructor(options: AcceptedOptions, channel: Channel, roster: Roster<IoUringTcpConnection>) {
     super(options, channel);
-    this[membership] = member;
+    this[membership] = roster.add(this);
   }
 
   /** @internal On Node's own modules, node:net's socket is given the same manners. */
-  static fromNodeSocket(socket: net.Socket, member: Membership): IoUringTcpConnection {
+  static fromNodeSocket(socket: net.Socket, roster: Roster<IoUringTcpConnection>): IoUringTcpConnection {
     void socket.remoteAddress; // node:net keeps it past the close only once it has been read.
-    return Object.defineProperties(giveSendFile(socket), {
+    const connection = giveSendFile(socket) as unknown as IoUringTcpConnection;
+    const member = roster.add(connection);
+    return Object.defineProperties(connection, {
       [membership]: { value: member },
       id: { value: member.id, enumerable: true },
       write: { value: writeToNodeSocket, writable: true, configurable: true },
       push: { value: pushToNodeSocket, writable: true, configurable: true },
       emit: { value: emitWithTwin, writable: true, configurable: true },
-    }) as unknown as IoUringTcpConnection;
+    });
   }
 
   static override [Symbol.hasInstance](value: unknown): boolean {

@@ -6,9 +6,10 @@ import type { Settings } from '../loop/options';
 import type { Activity } from '../loop/server-info';
 import type { AcceptedOptions } from '../net/socket';
 import { checkListener, checkPlainObject, checkSendList, type TransportOptions } from './arguments';
-import { IoUringTcpConnection, Membership, membership, type Roster } from './connection';
+import { IoUringTcpConnection, membership } from './connection';
 import { TransportServer } from './facade';
-import { LARGEST_ID, MOST_WAITING_BYTES, nextFreeId } from './limits';
+import { LARGEST_ID, MOST_WAITING_BYTES } from './limits';
+import { Roster } from './roster';
 import { closeAfterWrites } from './close-after-writes';
 
 /** Names its target by exactly one of `connection` and `connectionId`. */
@@ -25,8 +26,7 @@ type OnConnection = (connection: IoUringTcpConnection) => void;
  * `connectionClose(connection)`, `close` and `flushed(error)`.
  */
 export class IoUringTcpTransportServer extends TransportServer<IoUringTcpConnection> {
-  #roster: Roster = { server: this, members: new Map(), allowHalfOpen: false };
-  #lastId = 0;
+  #roster = new Roster<IoUringTcpConnection>(this, false);
   #sendQueueCapacity = 0;
   #sendQueueDrops = 0;
 
@@ -45,7 +45,7 @@ export class IoUringTcpTransportServer extends TransportServer<IoUringTcpConnect
   }
 
   connections(): IoUringTcpConnection[] {
-    return [...this.#roster.members.values()];
+    return this.#roster.connections();
   }
 
   /** Takes the whole list or nothing: a destroyed target, or one with a full queue, refuses it. */
@@ -92,7 +92,7 @@ export class IoUringTcpTransportServer extends TransportServer<IoUringTcpConnect
       if (connection?.[membership]?.roster.server === this) return connection;
       throw new TypeError('connection must be a connection of this server');
     }
-    if (connectionId >>> 0 === connectionId) return this.#roster.members.get(connectionId);
+    if (connectionId >>> 0 === connectionId) return this.#roster.find(connectionId);
     const Kind = typeof connectionId === 'number' ? RangeError : TypeError;
     const expected = `an integer from 0 to ${LARGEST_ID}`;
     throw new Kind(`connectionId must be ${expected}. Received ${show(connectionId)}`);
@@ -100,29 +100,23 @@ export class IoUringTcpTransportServer extends TransportServer<IoUringTcpConnect
 
   /** @internal */
   protected prepare(settings: Settings): boolean {
-    this.#roster = { server: this, members: new Map(), allowHalfOpen: settings.allowHalfOpen };
-    this.#lastId = this.#sendQueueDrops = 0;
+    this.#roster = new Roster(this, settings.allowHalfOpen);
+    this.#sendQueueDrops = 0;
     this.#sendQueueCapacity = settings.sendQueueCapacity;
     return true; // Without the option, a connection ends itself after the reply grace.
   }
 
   /** @internal */
   protected acceptChannel(channel: Channel, options: AcceptedOptions): void {
-    this.#admit(new IoUringTcpConnection(options, channel, this.#newMembership()));
+    this.#admit(new IoUringTcpConnection(options, channel, this.#roster));
   }
 
   /** @internal */
   protected acceptNodeSocket(socket: net.Socket): void {
-    this.#admit(IoUringTcpConnection.fromNodeSocket(socket, this.#newMembership()));
-  }
-
-  #newMembership(): Membership {
-    this.#lastId = nextFreeId(this.#lastId, this.#roster.members);
-    return new Membership(this.#lastId, this.#roster);
+    this.#admit(IoUringTcpConnection.fromNodeSocket(socket, this.#roster));
   }
 
   #admit(connection: IoUringTcpConnection): void {
-    this.#roster.members.set(connection.id, connection);
     connection.server = this;
     if (this.listenerCount('data') > 0) connection.resume();
     this.emit('connection', connection);

@@ -1,5 +1,5 @@
-import { spawnSync } from 'node:child_process';
 import net from 'node:net';
+import { MessageChannel, receiveMessageOnPort, Worker } from 'node:worker_threads';
 
 import { bindHandle, FLAG_REUSE_PORT, type NodeHandle } from '../net/node-handle';
 import { ENOTSUP } from '../base/errno';
@@ -13,22 +13,30 @@ import { holdsFile } from '../net/send-to-socket';
 import { hostNotFound } from './listen';
 
 const LOOKUP_TIMEOUT_MS = 30_000;
+const LOOKUP = `
+  const { host, port, done } = require('node:worker_threads').workerData;
+  require('node:dns').lookup(host, { verbatim: false }, (_error, address) => {
+    port.postMessage(address);
+    Atomics.store(done, 0, 1);
+    Atomics.notify(done, 0);
+  });`;
 
 /** The facades listen synchronously, and Node resolves names only asynchronously. */
 function resolveNow(host: string): string {
   if (net.isIP(host)) return host;
   if (host === '0') return '0.0.0.0';
   if (host === 'localhost') return '127.0.0.1';
-  const script =
-    "require('dns').lookup(process.env.HOST_TO_RESOLVE, { verbatim: false }, " +
-    "(error, address) => process.stdout.write(error ? '' : address))";
-  const { stdout } = spawnSync(process.execPath, ['-e', script], {
-    env: { ...process.env, NODE_OPTIONS: '', HOST_TO_RESOLVE: host },
-    encoding: 'utf8',
-    timeout: LOOKUP_TIMEOUT_MS,
-  });
-  if (!net.isIP(stdout ?? '')) throw hostNotFound(host);
-  return stdout;
+  if (host.includes('\0')) throw hostNotFound(host);
+  const { port1, port2: port } = new MessageChannel();
+  const done = new Int32Array(new SharedArrayBuffer(4));
+  // Without the program's flags and environment, so that its preloads do not run again.
+  const alone = { eval: true, execArgv: [], env: {} };
+  new Worker(LOOKUP, { ...alone, workerData: { host, port, done }, transferList: [port] }).unref();
+  Atomics.wait(done, 0, 0, LOOKUP_TIMEOUT_MS);
+  const address = receiveMessageOnPort(port1)?.message as string | undefined;
+  port1.close();
+  if (!address) throw hostNotFound(host);
+  return address;
 }
 
 function supportsReusePort(): boolean {

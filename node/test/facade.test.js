@@ -163,6 +163,56 @@ function facadeTests({ ioThread = false, backend = BACKEND }) {
     assert.equal(await text(client.end()), '12');
   });
 
+  test('a reply after the connection has followed its peer fails with EPIPE', async (t) => {
+    const { server, port } = serve(t, {}, (connection) => connection.resume());
+    const closed = once(server, 'connectionClose');
+    assert.equal(await text((await connect(port)).end('?')), '');
+    const [connection] = await closed;
+    for (const method of ['write', 'end']) {
+      const error = await new Promise((resolve) => connection[method]('late', resolve));
+      assert.equal(error.code, 'EPIPE');
+    }
+    const warned = once(process, 'warning');
+    connection.end('unheard');
+    assert.equal((await warned)[0].code, 'EPIPE');
+  });
+
+  test('such a reply does not cut short what is still being sent', async (t) => {
+    const { server, port } = serve(t, { socketSendBufferSize: 4 * KiB });
+    const client = await connect(port, { allowHalfOpen: true });
+    await until(() => server.connections().length === 1);
+    const [connection] = server.connections();
+    let sent = 0;
+    for (; connection.writableLength === 0; sent += KiB) connection.write(pattern(sent, KiB));
+    client.end();
+    await until(() => connection.writableEnded);
+    const error = await new Promise((resolve) => connection.end('late', resolve));
+    assert.deepEqual([error.code, await receiveAll(client)], ['EPIPE', sent]);
+  });
+
+  test('lists and finds its connections as they come and go', async (t) => {
+    const { server } = serve(t, {});
+    const clients = await withClients(server, 4);
+    const ids = () => server.connections().map(({ id }) => id);
+    await once(server.connections()[0].destroy(), 'close');
+    assert.deepEqual(ids(), [2, 3, 4]);
+    server.sendBatchAndClose([{ connectionId: 4, data: 'four' }]);
+    assert.equal(await text(clients[3]), 'four');
+    const fifth = await connect(server.address().port);
+    await until(() => String(ids()) === '2,3,5');
+    server.sendBatchAndClose([4, 5].map((id) => ({ connectionId: id, data: `${id}` })));
+    assert.equal(await text(fifth), '5');
+  });
+
+  test('resolves a name at once, also where process.execPath is not Node', (t) => {
+    const { execPath } = process;
+    t.after(() => (process.execPath = execPath));
+    process.execPath = '/bin/false';
+    // The resolver needs no name server for either.
+    assert.equal(create(t, {}).start({ host: '127.1' }).host, HOST);
+    assert.throws(() => create(t, {}).start({ host: 'x'.repeat(300) }), { code: 'ENOTFOUND' });
+  });
+
   test('a write after end() is refused, and does not cut the end short', async (t) => {
     const results = [];
     const { port } = serve(t, {}, (connection) => {

@@ -5,6 +5,7 @@ import type { Channel } from '../loop/channel';
 import { giveSendFile } from '../net/send-to-socket';
 import { type AcceptedOptions, Socket } from '../net/socket';
 import { refuseWrite } from './close-after-writes';
+import { followPeer } from './late-reply';
 import { REPLY_GRACE_MS } from './limits';
 import type { Membership, Roster } from './roster';
 import {
@@ -39,17 +40,18 @@ function closeIfNeverRead(connection: IoUringTcpConnection): void {
 function endAfterReply(connection: IoUringTcpConnection): void {
   const member = connection[membership];
   if (member.roster.allowHalfOpen || !connection.writable) return;
-  const endUnlessSending = (): void => {
-    // A program that waits for 'drain' has more to write.
-    if (connection.writableNeedDrain) member.grace?.refresh();
-    else connection.end();
-  };
   if (member.unanswered > 0 || connection.writableNeedDrain) {
     clearTimeout(member.grace);
-    member.grace = setTimeout(endUnlessSending, REPLY_GRACE_MS);
+    member.grace = setTimeout(endUnlessSending, REPLY_GRACE_MS, connection);
   } else {
-    process.nextTick(() => connection.end());
+    process.nextTick(followPeer, connection);
   }
+}
+
+/** A program that waits for 'drain' has more to write. */
+function endUnlessSending(connection: IoUringTcpConnection): void {
+  if (connection.writableNeedDrain) connection[membership].grace?.refresh();
+  else followPeer(connection);
 }
 
 /** Emits on the connection, and then its twin on the server. */
@@ -129,7 +131,10 @@ export class IoUringTcpConnection extends Socket {
   }
 
   /** @internal On Node's own modules, node:net's socket is given the same manners. */
-  static fromNodeSocket(socket: net.Socket, roster: Roster<IoUringTcpConnection>): IoUringTcpConnection {
+  static fromNodeSocket(
+    socket: net.Socket,
+    roster: Roster<IoUringTcpConnection>,
+  ): IoUringTcpConnection {
     void socket.remoteAddress; // node:net keeps it past the close only once it has been read.
     const connection = giveSendFile(socket) as unknown as IoUringTcpConnection;
     const member = roster.add(connection);

@@ -5,6 +5,7 @@ import type net from 'node:net';
 
 import { withCode } from '../base/errors';
 import { ChannelStream } from '../net/channel-stream';
+import { followPeer } from './late-reply';
 
 /** How long input that nobody has begun to read keeps a connection that one side has ended. */
 export const UNREAD_PATIENCE_MS = 10_000;
@@ -32,7 +33,7 @@ export function retire(socket: net.Socket): void {
 export function afterPatience(socket: net.Socket): boolean {
   if (!holdsUnreadInput(socket)) return !socket.readableDidRead && socket.readableFlowing === null;
   if (socket.writable) {
-    if (!socket.writableNeedDrain) socket.end();
+    if (!socket.writableNeedDrain) followPeer(socket);
     return socket.writable;
   }
   // A full stream is not read from, so the peer's end would never be seen.

@@ -8,8 +8,9 @@ const { text } = require('node:stream/consumers');
 const { test } = require('node:test');
 
 const ourNet = require('ferrings/net');
+const { serve } = require('./support/child');
 const { closedPort, pairOf, record } = require('./support/net');
-const { BACKEND, HOST, echo, listen, until } = require('./support/traffic');
+const { BACKEND, HOST, KiB, block, echo, listen, pattern, until } = require('./support/traffic');
 
 process.env.FERRINGS_BACKEND = BACKEND; // A client has no info(), and so must not fall back.
 
@@ -26,6 +27,45 @@ test('connects again straight after destroy(), with a write under way', async (t
   await until(() => received.length === 2 && events.length === 3);
   assert.deepEqual(received.sort(), ['first', 'second']);
   assert.deepEqual(events, ['callback', 'close', 'close']);
+});
+
+test('a connect() after destroy() leaves the earlier writes their true outcome', async (t) => {
+  const main = () => {
+    const server = require('node:net').createServer((peer) => {
+      peer.on('error', () => {}).on('end', () => process.send(peer.bytesRead));
+      process.once('message', () => peer.resume().write('go'));
+    });
+    server.listen(0, HOST, () => process.send(server.address().port));
+  };
+  for (const reads of [true, false]) {
+    const child = serve(t, main);
+    const port = await child.next();
+    const socket = ourNet.connect(port, HOST);
+    await once(socket, 'connect');
+    const outcomes = [];
+    const write = () =>
+      outcomes.push(new Promise((resolve) => socket.write(pattern(0, 8 * KiB), resolve)));
+    while (socket.writableLength === 0) write();
+    write();
+    const reconnect = () => socket.destroy().connect(port, HOST);
+    if (reads) {
+      // The data and the room come in one turn, so the writes are sent and not yet confirmed.
+      child.send('read');
+      socket.once('data', reconnect);
+      block(2000);
+    } else {
+      for (let more = 0; more < 2048; more++) write();
+      reconnect();
+    }
+    const reconnected = once(socket, 'connect');
+    const received = reads && child.next();
+    const codes = (await Promise.all(outcomes)).map((error) => error?.code);
+    assert.equal(codes.at(-1), reads ? undefined : 'ECANCELED');
+    if (reads) assert.deepEqual([await received, codes.join('')], [codes.length * 8 * KiB, '']);
+    await reconnected;
+    await new Promise((resolve) => socket.write('new', resolve)).then(assert.ifError);
+    socket.destroy();
+  }
 });
 
 test('a file that was queued before destroy() does not reach the next peer', async (t) => {

@@ -3,7 +3,7 @@ import type { PathLike } from 'node:fs';
 import { Duplex, type DuplexOptions } from 'node:stream';
 
 import { vanished } from '../loop/backlog';
-import { type Channel, LONGEST_COPY } from '../loop/channel';
+import { type Channel, type ChannelOwner, LONGEST_COPY } from '../loop/channel';
 import { isExiting } from '../loop/loop';
 import { Closing } from '../loop/protocol';
 import { type SystemError, withCode, writeCancelled } from '../base/errors';
@@ -120,7 +120,7 @@ export abstract class ChannelStream extends Duplex {
 
   /** @internal Makes a destroyed stream usable again, as a second connect() does. */
   protected reviveStream(): void {
-    // The old connection's close would come too late to settle these.
+    const owner = this.#leaveWritesBehind();
     this.#failPendingWrite(undefined);
     abandonFiles(this);
     const ending = this.#ending;
@@ -131,10 +131,29 @@ export abstract class ChannelStream extends Duplex {
       if (ending?.closeIsDue) this.emit('close', ending.hadError);
     });
     (this as unknown as { _undestroy(): void })._undestroy();
-    if (this.ringChannel !== undefined) this.ringChannel.owner = {};
+    if (this.ringChannel !== undefined) this.ringChannel.owner = owner;
     this.ringChannel = this.#finalCallback = this.#ending = undefined;
     this.#bytesRead = this.#bytesDispatched = 0;
     this.#endsByFin = false;
+  }
+
+  /** Only the old connection's close tells how its writes went, and the stream cannot wait for that. */
+  #leaveWritesBehind(): ChannelOwner {
+    const channel = this.ringChannel;
+    if (!channel || !this.#writeCallback || !this.#ending?.closeIsDue) return {};
+    const state = (this as unknown as { _writableState: { writecb: Callback } })._writableState;
+    const { handedOver } = this.#ending;
+    const callbacks = handedOver.map(({ callback }) => callback);
+    const { writecb } = state;
+    // The stream calls this as it fails the write, in the writer's context.
+    state.writecb = () => void callbacks.unshift(inThisContext(writecb));
+    for (const piece of handedOver) piece.callback = () => {};
+    return {
+      onChannelClosed(error): void {
+        const outcome = channel.unconfirmedBytes === 0 ? null : (error ?? writeCancelled());
+        for (const callback of callbacks) callback?.(outcome);
+      },
+    };
   }
 
   // ---- Reading ----

@@ -326,6 +326,8 @@ export class Socket extends ChannelStream {
   }
 
   setNoDelay(noDelay = true): this {
+    // Many libraries ask every connection for what it has already.
+    if (noDelay && this.#inheritsNoDelay && !this.#tuning && !this.#carrier) return this;
     return this.#tune((tuning) => tuning.setNoDelay(Boolean(noDelay)));
   }
 

@@ -3,6 +3,7 @@ import type { Loop } from '../loop/loop';
 import { listenError, type SystemError, withCode } from '../base/errors';
 import type { Settings } from '../loop/options';
 import { freeZcrxQueue } from '../loop/zcrx-queues';
+import { sendBeforeKill } from '../net/self-kill';
 
 const EAI_NONAME = -3008;
 
@@ -14,6 +15,7 @@ export function hostNotFound(host: string): SystemError {
 /** An endpoint that is already listening where its settings say, or an error as Node gives it. */
 export function listenNow(loop: Loop, settings: Settings, owner: EndpointOwner): Endpoint {
   const { host, port } = settings;
+  sendBeforeKill(loop);
   const endpoint = new Endpoint(loop, settings, owner);
   try {
     endpoint.listen({ host, port });

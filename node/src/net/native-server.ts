@@ -8,6 +8,7 @@ import { listenError } from '../base/errors';
 import { symbolOf } from '../base/reflection';
 import { placeSockets } from '../loop/backend-choice';
 import { NodeTraffic } from './node-traffic';
+import { sendBeforeKill } from './self-kill';
 import { giveSendFile } from './send-to-socket';
 import {
   type FallbackOptions,
@@ -145,6 +146,7 @@ class Placer {
     const { native: loop, fallbackReason } = placeSockets(settings);
     server.fallbackReason = fallbackReason;
     if (loop === undefined) return this.#countNodeTraffic();
+    sendBeforeKill(loop);
     const inherited = server._handle !== null || typeof fd === 'number';
     const open = (owner: EndpointOwner): Endpoint => new Endpoint(loop, settings, owner, inherited);
     server._handle ??= bind(list);

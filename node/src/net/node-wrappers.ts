@@ -21,8 +21,24 @@ let watching = false;
 /** Whether node:tls or node:http2 reads this stream. */
 export const isWrappedByNode = (stream: object): boolean => wrapped.has(stream);
 
+/** What a libuv handle has, and the wrapper's handle lacks. Node skips a missing one in silence. */
+function controlsOf(socket: net.Socket): object {
+  const setKeepAlive = socket.setKeepAlive.bind(socket) as (...list: unknown[]) => unknown;
+  const inMs = (seconds?: number): number | undefined => seconds && seconds * 1000;
+  return {
+    ref: () => void socket.ref(),
+    unref: () => void socket.unref(),
+    setNoDelay: (noDelay: boolean) => (socket.setNoDelay(noDelay), 0),
+    setKeepAlive(enable: boolean, delay?: number, interval?: number, count?: number): number {
+      setKeepAlive(enable, inMs(delay), inMs(interval), count);
+      return 0;
+    },
+  };
+}
+
 function adopt(wrapper: Wrapper, socket: net.Socket): void {
   wrapped.add(socket);
+  Object.assign(wrapper._handle ?? {}, controlsOf(socket));
   if (!('getPeerCertificate' in socket)) return;
   for (const name of TLS_MEMBERS) Reflect.set(wrapper, name, Reflect.get(socket, name));
   const { getPeerCertificate } = socket as { getPeerCertificate: () => object };

@@ -1,6 +1,7 @@
 import { type Placement, placeSockets } from '../loop/backend-choice';
 import { Endpoint } from '../loop/endpoint';
 import { toSettings } from '../loop/options';
+import { sendBeforeKill } from './self-kill';
 
 let placement: Placement | undefined;
 /** It outlives a shortage, for the sockets that were made before. */
@@ -11,6 +12,7 @@ function place(): Placement {
   const settings = { ...toSettings({}), startPaused: true };
   const placed = placeSockets(settings);
   if (placed.native !== undefined && placed.native !== endpoint?.loop) {
+    sendBeforeKill(placed.native);
     const earlier = endpoint;
     endpoint = new Endpoint(placed.native, settings, { onConnection() {} });
     earlier?.close();

@@ -2,6 +2,7 @@
 // those, on a duplicate of its descriptor.
 
 import { ChildProcess } from 'node:child_process';
+import type { EventEmitter } from 'node:events';
 import net from 'node:net';
 import { MessagePort, Worker } from 'node:worker_threads';
 
@@ -27,17 +28,50 @@ function wrap(target: object, name: string, wrapper: (original: Method) => Metho
   if (typeof original === 'function') Reflect.set(target, name, wrapper(original as Method));
 }
 
+interface TrackingServer {
+  _connectionKey: string;
+  _usingWorkers: boolean;
+  _workers: unknown[];
+  _setupWorker(sockets: EventEmitter): void;
+}
+
+/**
+ * What Node needs of a passed socket's server, so that close() and getConnections() ask the receiver.
+ * Not the server itself, whose own count falls when our socket is destroyed.
+ */
+function trackerFor(socket: Socket): object | undefined {
+  if (!(socket.server instanceof net.Server)) return undefined;
+  const server = socket.server as unknown as TrackingServer;
+  return {
+    _connectionKey: server._connectionKey,
+    _connections: 1,
+    _setupWorker(sockets: EventEmitter): void {
+      server._setupWorker(sockets);
+      // With no receiver left to answer, close() would wait for ever.
+      sockets.once('exit', () => (server._usingWorkers = server._workers.length > 0));
+    },
+  };
+}
+
 const sendingSockets = (send: Method): Method =>
   function (...list) {
     const [message, socket, ...rest] = list;
     if (!isOurs(socket)) return send.apply(this, list);
+    // Node reports that, and the socket stays the program's.
+    if (!(this as ChildProcess).connected) return send.apply(this, list);
     const options = rest.find((it) => typeof it === 'object') as { keepOpen?: boolean } | undefined;
     const callback = rest.find((it) => typeof it === 'function');
     const copy = toNodeSocket(socket);
-    // Node closes the copy once the other side has it.
-    const sent = send.call(this, message, copy, { ...options, keepOpen: false }, callback);
-    if (!options?.keepOpen) socket.destroy();
-    return sent;
+    if (copy) Reflect.set(copy, 'server', trackerFor(socket));
+    try {
+      // Node closes the copy once the other side has it.
+      const sent = send.call(this, message, copy, { ...options, keepOpen: false }, callback);
+      if (!options?.keepOpen) socket.destroy();
+      return sent;
+    } catch (error) {
+      copy?.destroy();
+      throw error;
+    }
   };
 
 const spawningWithSockets = (spawn: Method): Method =>

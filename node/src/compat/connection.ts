@@ -7,7 +7,7 @@ import { type AcceptedOptions, Socket } from '../net/socket';
 import { refuseWrite } from './close-after-writes';
 import { followPeer } from './late-reply';
 import { REPLY_GRACE_MS } from './limits';
-import type { Membership, Roster } from './roster';
+import { id, isListed, place, type Roster } from './roster';
 import {
   afterPatience,
   holdsUnreadInput,
@@ -16,33 +16,42 @@ import {
   UNREAD_PATIENCE_MS,
 } from './unread-input';
 
-export const membership = Symbol('membership');
+export const roster = Symbol('roster');
+const unanswered = Symbol('unanswered');
+const lingering = Symbol('lingering');
+
+/** What a connection has once one side has ended, and it waits for its program. */
+interface Lingering {
+  timer?: NodeJS.Timeout;
+  /** It has closed with its input unread, which a late reader still gets. */
+  retired?: boolean;
+}
 
 const wasNeverRead = (connection: IoUringTcpConnection): boolean =>
   connection.readableFlowing === null && !connection.readableDidRead;
 
 /** One side has ended. The stream itself goes no further unless the program reads. */
 function closeIfNeverRead(connection: IoUringTcpConnection): void {
-  const member = connection[membership];
-  if (!wasNeverRead(connection) || member.roster.allowHalfOpen || connection.destroyed) return;
+  if (!wasNeverRead(connection) || connection[roster].allowHalfOpen || connection.destroyed) return;
   if (peerHasEnded(connection) && !holdsUnreadInput(connection)) return;
-  clearTimeout(member.grace);
+  const state = (connection[lingering] ??= {});
+  clearTimeout(state.timer);
   if (connection.writableFinished && peerHasEnded(connection)) {
-    member.retired = true;
+    state.retired = true;
     retire(connection);
   } else {
-    const check = (): unknown => afterPatience(connection) && member.grace?.refresh();
-    member.grace = setTimeout(check, UNREAD_PATIENCE_MS).unref();
+    const check = (): unknown => afterPatience(connection) && state.timer?.refresh();
+    state.timer = setTimeout(check, UNREAD_PATIENCE_MS).unref();
   }
 }
 
 /** Ends a connection whose peer has ended, once the program has had its chance to reply. */
 function endAfterReply(connection: IoUringTcpConnection): void {
-  const member = connection[membership];
-  if (member.roster.allowHalfOpen || !connection.writable) return;
-  if (member.unanswered > 0 || connection.writableNeedDrain) {
-    clearTimeout(member.grace);
-    member.grace = setTimeout(endUnlessSending, REPLY_GRACE_MS, connection);
+  if (connection[roster].allowHalfOpen || !connection.writable) return;
+  if (connection[unanswered] > 0 || connection.writableNeedDrain) {
+    const state = (connection[lingering] ??= {});
+    clearTimeout(state.timer);
+    state.timer = setTimeout(endUnlessSending, REPLY_GRACE_MS, connection);
   } else {
     process.nextTick(followPeer, connection);
   }
@@ -50,7 +59,7 @@ function endAfterReply(connection: IoUringTcpConnection): void {
 
 /** A program that waits for 'drain' has more to write. */
 function endUnlessSending(connection: IoUringTcpConnection): void {
-  if (connection.writableNeedDrain) connection[membership].grace?.refresh();
+  if (connection.writableNeedDrain) connection[lingering]?.timer?.refresh();
   else followPeer(connection);
 }
 
@@ -60,22 +69,22 @@ function emitWithTwin(
   event: string | symbol,
   ...list: unknown[]
 ): boolean {
-  const member = this[membership] as Membership<IoUringTcpConnection> | undefined;
-  if (member === undefined) return EventEmitter.prototype.emit.call(this, event, ...list);
+  const own = this[roster] as Roster<IoUringTcpConnection> | undefined;
+  if (own === undefined) return EventEmitter.prototype.emit.call(this, event, ...list);
   switch (event) {
     case 'data': {
       // Its server has closed it, and it stays only to finish sending.
-      if (!member.isOpen && !member.retired) return false;
-      member.unanswered++;
+      if (!isListed(this) && !this[lingering]?.retired) return false;
+      this[unanswered]++;
       const heard = EventEmitter.prototype.emit.call(this, event, list[0]);
-      return member.roster.server.emit('data', this, list[0]) || heard;
+      return own.server.emit('data', this, list[0]) || heard;
     }
     case 'error':
       // Programs for the Rust package never listen for errors, and a reset must not end them.
       if (this.listenerCount('error') === 0) return false;
       break;
     case 'drain':
-      member.grace?.refresh();
+      this[lingering]?.timer?.refresh();
       break;
     case 'end':
       endAfterReply(this);
@@ -85,13 +94,13 @@ function emitWithTwin(
       break;
     case 'close':
       // A server that closes emits this at once, and the socket would again later.
-      if (!member.isOpen) return false;
-      member.roster.remove(member);
-      clearTimeout(member.grace);
+      if (!isListed(this)) return false;
+      own.remove(this);
+      clearTimeout(this[lingering]?.timer);
       try {
         return EventEmitter.prototype.emit.call(this, event, ...list);
       } finally {
-        member.roster.server.emit('connectionClose', this);
+        own.server.emit('connectionClose', this);
       }
   }
   return EventEmitter.prototype.emit.call(this, event, ...list);
@@ -101,9 +110,8 @@ function emitWithTwin(
 function facadeWrite(write: (...list: unknown[]) => boolean): (...list: unknown[]) => boolean {
   return function (this: IoUringTcpConnection, chunk, encoding, callback) {
     if (!this.writableEnded || this.listenerCount('error') > 0) {
-      const member = this[membership];
-      if (member.unanswered > 0) member.unanswered--;
-      member.grace?.refresh();
+      if (this[unanswered] > 0) this[unanswered]--;
+      this[lingering]?.timer?.refresh();
       return write.call(this, chunk, encoding, callback);
     }
     return refuseWrite(chunk, encoding, callback);
@@ -122,25 +130,35 @@ function pushToNodeSocket(this: IoUringTcpConnection, chunk: unknown): boolean {
 /** A connection of createTcpServer: a Socket with an id, whose events its server repeats. */
 export class IoUringTcpConnection extends Socket {
   /** @internal */
-  readonly [membership]: Membership<IoUringTcpConnection>;
+  readonly [roster]: Roster<IoUringTcpConnection>;
+  /** @internal */
+  [id] = 0;
+  /** @internal */
+  [place] = 0;
+  /** @internal Chunks received, less the writes that followed them. */
+  [unanswered] = 0;
+  /** @internal */
+  [lingering]: Lingering | undefined = undefined;
 
   /** @internal */
-  constructor(options: AcceptedOptions, channel: Channel, roster: Roster<IoUringTcpConnection>) {
+  constructor(options: AcceptedOptions, channel: Channel, own: Roster<IoUringTcpConnection>) {
     super(options, channel);
-    this[membership] = roster.add(this);
+    this[roster] = own;
+    own.add(this);
   }
 
   /** @internal On Node's own modules, node:net's socket is given the same manners. */
   static fromNodeSocket(
     socket: net.Socket,
-    roster: Roster<IoUringTcpConnection>,
+    own: Roster<IoUringTcpConnection>,
   ): IoUringTcpConnection {
     void socket.remoteAddress; // node:net keeps it past the close only once it has been read.
     const connection = giveSendFile(socket) as unknown as IoUringTcpConnection;
-    const member = roster.add(connection);
+    own.add(connection);
     return Object.defineProperties(connection, {
-      [membership]: { value: member },
-      id: { value: member.id, enumerable: true },
+      [roster]: { value: own },
+      [unanswered]: { value: 0, writable: true },
+      id: { value: connection[id], enumerable: true },
       write: { value: writeToNodeSocket, writable: true, configurable: true },
       push: { value: pushToNodeSocket, writable: true, configurable: true },
       emit: { value: emitWithTwin, writable: true, configurable: true },
@@ -148,12 +166,12 @@ export class IoUringTcpConnection extends Socket {
   }
 
   static override [Symbol.hasInstance](value: unknown): boolean {
-    return typeof value === 'object' && value !== null && membership in value;
+    return typeof value === 'object' && value !== null && roster in value;
   }
 
   /** Counts from 1 on each start. */
   get id(): number {
-    return this[membership].id;
+    return this[id];
   }
 
   /** @internal */

@@ -6,7 +6,7 @@ import type { Settings } from '../loop/options';
 import type { Activity } from '../loop/server-info';
 import type { AcceptedOptions } from '../net/socket';
 import { checkListener, checkPlainObject, checkSendList, type TransportOptions } from './arguments';
-import { IoUringTcpConnection, membership } from './connection';
+import { IoUringTcpConnection, roster } from './connection';
 import { TransportServer } from './facade';
 import { LARGEST_ID, MOST_WAITING_BYTES } from './limits';
 import { Roster } from './roster';
@@ -89,7 +89,7 @@ export class IoUringTcpTransportServer extends TransportServer<IoUringTcpConnect
       throw new TypeError('A send needs exactly one of connection and connectionId');
     }
     if (connectionId === undefined) {
-      if (connection?.[membership]?.roster.server === this) return connection;
+      if (connection?.[roster]?.server === this) return connection;
       throw new TypeError('connection must be a connection of this server');
     }
     if (connectionId >>> 0 === connectionId) return this.#roster.find(connectionId);

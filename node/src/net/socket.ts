@@ -43,8 +43,12 @@ export interface CountingServer {
   _emitCloseIfDrained(): void;
 }
 
-/** What only a socket that was not accepted has. */
-interface Client {
+/** What most accepted sockets never have. The last four are a client's. */
+interface Extras {
+  tuning?: SocketTuning;
+  /** The socket whose connection this one has taken over. */
+  carrier?: Socket;
+  local?: BoundAddress;
   reader?: BufferReader;
   blockList?: net.BlockList;
   dialer?: Dialer;
@@ -133,12 +137,8 @@ export class Socket extends ChannelStream {
   /** @internal Set while the server counts this connection. */
   _server: CountingServer | null = null;
 
-  #client: Client | undefined;
+  #extras: Extras | undefined;
   #timer: InactivityTimer | undefined;
-  #tuning: SocketTuning | undefined;
-  /** The socket whose connection this one has taken over. */
-  #carrier: Socket | undefined;
-  #local: BoundAddress | undefined;
   #inheritsNoDelay = false;
 
   constructor(options?: SocketOptions);
@@ -157,7 +157,7 @@ export class Socket extends ChannelStream {
   }
 
   #configure(options: SocketOptions): void {
-    this.#client = { reader: BufferReader.for(this, options.onread), blockList: options.blockList };
+    this.#extras = { reader: BufferReader.for(this, options.onread), blockList: options.blockList };
     if (options.noDelay) this.setNoDelay(true);
     if (options.keepAlive) this.setKeepAlive(true, options.keepAliveInitialDelay);
     if (options.signal) addAbortSignal(options.signal, this);
@@ -166,7 +166,7 @@ export class Socket extends ChannelStream {
     // Like node:net's, such a socket is open at once; the ring takes it over on its next turn.
     this.attachChannel(channel);
     channel.startPaused();
-    this.#tuning?.applyTo(channel);
+    this.#extras?.tuning?.applyTo(channel);
     if (options.readable !== false) this.read(0);
   }
 
@@ -185,22 +185,22 @@ export class Socket extends ChannelStream {
     rejectObjectMode(options);
     if (clientSockets.hasSubscribers) clientSockets.publish({ socket: this });
 
+    const extras = (this.#extras ??= {});
     if (this.destroyed) {
       this.reviveStream();
-      this.#local = undefined;
-      this.#client?.reader?.reset();
-      if (this.#tuning) this.#tuning.referenced = true;
+      extras.local = undefined;
+      extras.reader?.reset();
+      if (extras.tuning) extras.tuning.referenced = true;
     } else if (this.connecting || this.ringChannel) {
       return this.destroy(systemError(this.connecting ? EALREADY : EISCONN, 'connect'));
     }
-    const client = (this.#client ??= {});
-    client.unix = Boolean(options.path);
+    extras.unix = Boolean(options.path);
     this.connecting = true;
     this.noteActivity();
-    const all = { ...options, blockList: options.blockList ?? client.blockList };
-    client.dialer = new Dialer(this, all, outboundEndpoint, (channel) => this.#onDialed(channel));
+    const all = { ...options, blockList: options.blockList ?? extras.blockList };
+    extras.dialer = new Dialer(this, all, outboundEndpoint, (channel) => this.#onDialed(channel));
     try {
-      client.dialer.start();
+      extras.dialer.start();
     } catch (error) {
       this.connecting = false;
       throw error;
@@ -209,7 +209,7 @@ export class Socket extends ChannelStream {
   }
 
   #onDialed(channel: Channel): void {
-    this.#tuning?.applyTo(channel);
+    this.#extras?.tuning?.applyTo(channel);
     channel.startPaused();
     this.attachChannel(channel);
     this.noteActivity();
@@ -252,10 +252,10 @@ export class Socket extends ChannelStream {
   // ---- Addresses ----
 
   address(): net.AddressInfo | Record<string, never> {
-    if (!(#local in this) || this.destroyed) return {};
+    if (!(#extras in this) || this.destroyed) return {};
     const local = this.ringChannel
-      ? (this.#local ??= this.ringChannel.local())
-      : this.#client?.dialer?.channel?.local();
+      ? ((this.#extras ??= {}).local ??= this.ringChannel.local())
+      : this.#extras?.dialer?.channel?.local();
     return { ...local } as net.AddressInfo;
   }
 
@@ -315,19 +315,20 @@ export class Socket extends ChannelStream {
 
   /** @internal Leaves the connection's options to the socket that has had it so far. */
   tuneAs(carrier: Socket): void {
-    this.#carrier = carrier;
+    (this.#extras ??= {}).carrier = carrier;
   }
 
   #tune(change: (tuning: SocketTuning) => void): this {
-    if (this.#carrier) return (this.#carrier.#tune(change), this);
-    change((this.#tuning ??= new SocketTuning(this.#inheritsNoDelay)));
-    if (this.ringChannel) this.#tuning.applyTo(this.ringChannel);
+    const extras = (this.#extras ??= {});
+    if (extras.carrier) return (extras.carrier.#tune(change), this);
+    change((extras.tuning ??= new SocketTuning(this.#inheritsNoDelay)));
+    if (this.ringChannel) extras.tuning.applyTo(this.ringChannel);
     return this;
   }
 
   setNoDelay(noDelay = true): this {
     // Many libraries ask every connection for what it has already.
-    if (noDelay && this.#inheritsNoDelay && !this.#tuning && !this.#carrier) return this;
+    if (noDelay && this.#inheritsNoDelay && this.#extras === undefined) return this;
     return this.#tune((tuning) => tuning.setNoDelay(Boolean(noDelay)));
   }
 
@@ -351,7 +352,7 @@ export class Socket extends ChannelStream {
   }
 
   getTypeOfService(): number {
-    return (this.#carrier ?? this).#tuning?.typeOfService ?? 0;
+    return (this.#extras?.carrier ?? this).#extras?.tuning?.typeOfService ?? 0;
   }
 
   ref(): this {
@@ -404,7 +405,7 @@ export class Socket extends ChannelStream {
 
   /** @internal */
   override onChannelData(chunk: Buffer): void {
-    const reader = this.#client?.reader;
+    const reader = this.#extras?.reader;
     if (reader === undefined) return super.onChannelData(chunk);
     reader.add(chunk);
     this.#drainReader(reader);
@@ -412,7 +413,7 @@ export class Socket extends ChannelStream {
 
   /** @internal */
   override onChannelEnd(): void {
-    const reader = this.#client?.reader;
+    const reader = this.#extras?.reader;
     if (reader === undefined) return super.onChannelEnd();
     reader.add(null);
     this.#drainReader(reader);
@@ -427,7 +428,7 @@ export class Socket extends ChannelStream {
 
   override pause(): this {
     watchWrappersOf(Socket); // Node's wrapper for streams begins with this call.
-    if (this.#client?.reader) this.#client.reader.paused = true;
+    if (this.#extras?.reader) this.#extras.reader.paused = true;
     return super.pause();
   }
 
@@ -443,7 +444,7 @@ export class Socket extends ChannelStream {
   }
 
   #wakeReader(): void {
-    const reader = this.#client?.reader;
+    const reader = this.#extras?.reader;
     if (!reader?.paused) return;
     reader.paused = false;
     process.nextTick(() => this.#drainReader(reader));
@@ -459,7 +460,7 @@ export class Socket extends ChannelStream {
 
   resetAndDestroy(): this {
     if (this.pending && !this.connecting) return this.destroy(socketClosed());
-    if (this.connecting ? this.#client?.unix : this.ringChannel?.peer() === undefined) {
+    if (this.connecting ? this.#extras?.unix : this.ringChannel?.peer() === undefined) {
       const error = new TypeError('This handle type cannot be sent');
       throw withCode(error, 'ERR_INVALID_HANDLE_TYPE');
     }
@@ -469,7 +470,7 @@ export class Socket extends ChannelStream {
 
   override _destroy(error: Error | null, callback: (error?: Error | null) => void): void {
     this.connecting = false;
-    this.#client?.dialer?.cancel();
+    this.#extras?.dialer?.cancel();
     this.#timer?.clear();
     super._destroy(error, callback);
     if (this._server === null) return;

@@ -21,12 +21,16 @@ const { BACKEND, HOST, until } = require('./support/traffic');
 const certificates = makeCertificates();
 const small = makeFile(1000);
 const large = makeFile(3_000_001);
+/** A file that has just been written is not spliced. */
+const settle = (path) => fs.utimesSync(path, 1e9, 1e9);
+settle(large.path);
 const join = (...parts) => Buffer.concat(parts.map((part) => Buffer.from(part)));
 
 /** More than the sockets' buffers hold. */
-function makeHugeFile() {
+function makeHugeFile(size = 256 * 2 ** 20) {
   const { path } = makeFile(1);
-  fs.truncateSync(path, 256 * 2 ** 20);
+  fs.truncateSync(path, size);
+  settle(path);
   return path;
 }
 
@@ -159,6 +163,47 @@ for (const [kind, [createServer, connect]] of Object.entries(SOCKETS)) {
         const expected = await say(socket);
         socket.destroy();
         assert.deepEqual(await collect(client), expected);
+      });
+    }
+
+    test('sends what a file held, though it is written again straight afterwards', async (t) => {
+      const { client, socket } = await pair(t);
+      const { path, bytes } = makeFile(100_000);
+      await socket.sendFile(path);
+      fs.writeFileSync(path, Buffer.alloc(bytes.length), { flag: 'r+' });
+      socket.end();
+      assert.ok((await collect(client)).equals(bytes));
+    });
+
+    const SIZE = 40e6;
+    const changes = {
+      'is changed in place': ['ESTALE', (path) => fs.writeFileSync(path, 'new', { flag: 'r+' })],
+      'is written anew, longer': [
+        'ESTALE',
+        (path) => fs.writeFileSync(path, Buffer.alloc(SIZE + 1, 1)),
+      ],
+      'is written anew with the same date': [
+        'ESTALE',
+        (path) => (fs.writeFileSync(path, Buffer.alloc(SIZE, 1), { flag: 'r+' }), settle(path)),
+      ],
+      'is appended to': [SIZE, (path) => fs.appendFileSync(path, 'more')],
+      'is replaced by renaming': [SIZE, (path) => fs.renameSync(makeFile(5).path, path)],
+    };
+    for (const [name, [outcome, change]] of Object.entries(changes)) {
+      test(`gives one version or fails when the file ${name}`, async (t) => {
+        const { client, socket } = await pair(t);
+        const path = makeHugeFile(SIZE);
+        const sent = socket.sendFile(path).catch(({ code }) => code);
+        socket.end();
+        await once(client, 'readable');
+        await sleep(100); // Until the buffers are full.
+        change(path);
+        let received = 0;
+        await new Promise((resolve) => {
+          client.on('data', ({ length }) => (received += length));
+          client.on('end', resolve).on('close', resolve).resume();
+        });
+        assert.deepEqual([await sent, received === SIZE], [outcome, outcome === SIZE]);
       });
     }
 

@@ -2,6 +2,7 @@
 // serveStatic, with express.static as the control where the two are meant to agree.
 
 const assert = require('node:assert/strict');
+const { execFileSync } = require('node:child_process');
 const { once } = require('node:events');
 const fs = require('node:fs');
 const http = require('node:http');
@@ -14,6 +15,7 @@ const { after, describe, test } = require('node:test');
 const express = require('express');
 const { createHttpServer, serveStatic } = require('ferrings');
 const { makeCertificates } = require('./support/certificates');
+const { inChild } = require('./support/files');
 const { HOST, MiB, connect, listen, pattern, times, until } = require('./support/traffic');
 
 const folder = fs.realpathSync(fs.mkdtempSync(path.join(os.tmpdir(), 'ferrings-static-')));
@@ -39,6 +41,8 @@ for (const [name, contents] of Object.entries(FILES)) {
   fs.mkdirSync(path.dirname(path.join(root, name)), { recursive: true });
   fs.writeFileSync(path.join(root, name), contents);
 }
+// A file that has just been written is not spliced.
+fs.utimesSync(path.join(root, 'large.mp4'), 1e9, 1e9);
 const LINKS = {
   inner: 'small.css',
   out: '../outside.txt',
@@ -52,6 +56,27 @@ async function get(port, target, headers, method) {
   const request = http.request({ host: HOST, port, path: target, headers, method, agent: false });
   const [response] = await once(request.end(), 'response');
   return { status: response.statusCode, headers: response.headers, body: await buffer(response) };
+}
+
+/** Only a file that has not changed lately is kept. */
+const keepAtOnce = (t) =>
+  t.mock.method(Date, 'now', () => performance.timeOrigin + performance.now() + 60_000);
+
+function holdsNoFile() {
+  const isOurs = (fd) => {
+    try {
+      return fs.readlinkSync(`/proc/self/fd/${fd}`).startsWith(root);
+    } catch {
+      return false;
+    }
+  };
+  return !fs.readdirSync('/proc/self/fd').some(isOurs);
+}
+
+function warningsOf(t) {
+  const warnings = [];
+  t.mock.method(process, 'emitWarning', (warning) => warnings.push(String(warning)));
+  return warnings;
 }
 
 const mounted = (middleware) =>
@@ -79,6 +104,7 @@ for (const [name, create] of Object.entries(SERVERS)) {
         ['/', 'index.html', 'text/html; charset=utf-8'],
         ['/docs/?q', 'docs/index.html', 'text/html; charset=utf-8'],
         ['/small.css', 'small.css', 'text/css; charset=utf-8'],
+        ['/.//small.css/.', 'small.css', 'text/css; charset=utf-8'],
         ['/large.mp4', 'large.mp4', 'video/mp4'],
         ['/empty.txt', 'empty.txt', 'text/plain; charset=utf-8'],
         ['/inner', 'small.css', 'application/octet-stream'],
@@ -191,8 +217,7 @@ test('a link that keeps changing never gives its outer end away', async (t) => {
 });
 
 test('a file that is kept in memory is never served stale', async (t) => {
-  // Only a file that has not changed lately is kept.
-  t.mock.method(Date, 'now', () => performance.timeOrigin + performance.now() + 60_000);
+  keepAtOnce(t);
   const port = await listen(t, createHttpServer(serveStatic(root)));
   const file = path.join(root, 'changing');
   const opened = t.mock.method(fs.promises, 'open');
@@ -232,9 +257,7 @@ test('clients that leave cost no descriptor', async (t) => {
     client.destroy();
   });
   await get(port, '/large.mp4');
-  const isOurs = (fd) =>
-    fs.existsSync(`/proc/self/fd/${fd}`) && fs.readlinkSync(`/proc/self/fd/${fd}`).startsWith(root);
-  await until(() => !fs.readdirSync('/proc/self/fd').some(isOurs));
+  await until(holdsNoFile);
 });
 
 test('works over HTTP/2 and TLS', async (t) => {
@@ -246,4 +269,183 @@ test('works over HTTP/2 and TLS', async (t) => {
     const body = await buffer(session.request({ ':path': `/${file}`, range: 'bytes=7-' }));
     assert.ok(body.equals(FILES[file].subarray(7)));
   }
+});
+
+test('a kept file is no longer served once its folder has moved out', async (t) => {
+  keepAtOnce(t);
+  const port = await listen(t, createHttpServer(serveStatic(root)));
+  const [inside, outside] = [root, folder].map((each) => path.join(each, 'drafts'));
+  fs.mkdirSync(inside);
+  fs.writeFileSync(path.join(inside, 'plan'), 'secret');
+  fs.symlinkSync('drafts/plan', path.join(root, 'plan'));
+  const statuses = async () => [
+    (await get(port, '/drafts/plan')).status,
+    (await get(port, '/plan')).status,
+  ];
+  assert.deepEqual(await statuses(), [200, 200]);
+  fs.renameSync(inside, outside);
+  fs.symlinkSync(outside, inside);
+  assert.deepEqual(await statuses(), [404, 404]);
+});
+
+test("no request is turned away while the root's link moves between releases", async (t) => {
+  const [link, spare] = ['current', 'coming'].map((name) => path.join(folder, name));
+  for (const release of ['0', '1']) {
+    fs.mkdirSync(path.join(folder, release));
+    fs.writeFileSync(path.join(folder, release, 'version'), release.repeat(70_000));
+  }
+  let count = 0;
+  const deploy = () => (fs.symlinkSync(`${count++ % 2}`, spare), fs.renameSync(spare, link));
+  deploy();
+  const timer = setInterval(deploy, 0);
+  t.after(() => clearInterval(timer));
+  const port = await listen(t, createHttpServer(serveStatic(link)));
+  await times(8, async () => {
+    for (let left = 40; left > 0; left--) assert.equal((await get(port, '/version')).status, 200);
+  });
+});
+
+test('a fragment is no part of the name, where a server lets one through', async (t) => {
+  const port = await listen(t, http.createServer(serveStatic(root)));
+  assert.equal((await get(port, '/small.css#top')).status, 200);
+});
+
+test('a FIFO or a device is not found', async (t) => {
+  execFileSync('mkfifo', [path.join(root, 'fifo')]);
+  assert.equal(
+    (await get(await listen(t, createHttpServer(serveStatic(root))), '/fifo')).status,
+    404,
+  );
+  assert.equal(
+    (await get(await listen(t, createHttpServer(serveStatic('/dev'))), '/zero')).status,
+    404,
+  );
+});
+
+test('reads from tmpfs, where some kernels fail a read that must not wait', async (t) => {
+  const memory = fs.mkdtempSync('/dev/shm/ferrings-static-');
+  t.after(() => fs.rmSync(memory, { recursive: true }));
+  const port = await listen(t, createHttpServer(serveStatic(memory)));
+  for (const name of ['small.css', 'large.mp4']) {
+    fs.writeFileSync(path.join(memory, name), FILES[name]);
+    assert.ok((await get(port, `/${name}`)).body.equals(FILES[name]));
+  }
+});
+
+test('a range may ask for more than there is, and needs a strong tag', async (t) => {
+  const setHeaders = (response) => response.setHeader('ETag', 'W/"1"');
+  const port = await listen(t, createHttpServer(serveStatic(root, { setHeaders })));
+  const { status, headers } = await get(port, '/small.css', { Range: 'bytes=-65536' });
+  assert.deepEqual([status, headers['content-range']], [206, 'bytes 0-4095/4096']);
+  assert.equal((await get(port, '/empty.txt', { Range: 'bytes=0-' })).status, 200);
+  const weak = { Range: 'bytes=1-2', 'If-Range': 'W/"1"' };
+  assert.equal((await get(port, '/small.css', weak)).status, 200);
+});
+
+test("an error does not carry the file's headers, and the program hears of its own", async (t) => {
+  const warnings = warningsOf(t);
+  const setHeaders = (response, file, { size }) => {
+    response.setHeader('Content-Encoding', 'gzip').setHeader('Content-Length', size);
+    response.setHeader('Cache-Control', 'max-age=31536000');
+    if (file.endsWith('.html')) throw new Error('a slip');
+  };
+  const port = await listen(t, createHttpServer(serveStatic(root, { setHeaders })));
+  for (const [target, asked, status] of [
+    ['/small.css', { Range: 'bytes=9999-' }, 416],
+    ['/small.css', { 'If-Match': '"other"' }, 412],
+    ['/', {}, 500],
+    ['/', {}, 500],
+  ]) {
+    const { headers, body } = await get(port, target, asked);
+    assert.deepEqual(
+      [String(body), headers['content-encoding'], headers['cache-control']],
+      [http.STATUS_CODES[status], undefined, undefined],
+    );
+  }
+  assert.deepEqual(warnings, ['Error: a slip']);
+});
+
+for (const middleware of [express.static, serveStatic]) {
+  test(`${middleware === serveStatic ? 'ours' : 'express.static'} serves a rewritten URL`, async (t) => {
+    const rewrite = (req, _res, next) => ((req.url = '/docs/'), next());
+    const port = await listen(t, createHttpServer(express().use(rewrite, middleware(root))));
+    assert.equal(String((await get(port, '/help')).body), '<p>docs');
+  });
+}
+
+test('an answer that other middleware has begun meanwhile is left alone', async (t) => {
+  const serve = serveStatic(root);
+  const server = createHttpServer((req, res) => {
+    serve(req, res);
+    res.writeHead(503).write('too ');
+    setTimeout(() => res.end('slow'), 100);
+  });
+  const port = await listen(t, server);
+  for (const target of ['/large.mp4', '/docs', '/missing'])
+    assert.equal(String((await get(port, target)).body), 'too slow');
+  await until(holdsNoFile);
+});
+
+test("works on node:http2's server, also when a stream is cancelled", async (t) => {
+  const warnings = warningsOf(t);
+  const port = await listen(t, http2.createServer(serveStatic(root)));
+  const session = http2.connect(`http://${HOST}:${port}`);
+  const ask = () => session.request({ ':path': '/large.mp4' });
+  try {
+    assert.ok((await buffer(ask())).equals(FILES['large.mp4']));
+    ask().close(http2.constants.NGHTTP2_CANCEL);
+    const left = ask();
+    await once(left, 'response');
+    left.destroy();
+    await until(holdsNoFile);
+  } finally {
+    session.destroy();
+  }
+  assert.deepEqual(warnings, []);
+});
+
+for (const create of [http.createServer, createHttpServer]) {
+  test(`pipelined requests whose client leaves cost nothing (${create.name})`, async (t) => {
+    const warnings = warningsOf(t);
+    const client = await connect(await listen(t, create(serveStatic(root))));
+    client.write('GET /large.mp4 HTTP/1.1\r\nHost: a\r\n\r\n'.repeat(30));
+    await once(client, 'readable');
+    client.destroy();
+    await until(holdsNoFile);
+    assert.deepEqual(warnings, []);
+  });
+}
+
+test('without io_uring it serves, and does not warn', async () => {
+  const main = async (site) => {
+    const { createHttpServer, serveStatic } = require('ferrings');
+    const warnings = [];
+    process.on('warning', ({ message }) => warnings.push(message));
+    const server = createHttpServer(serveStatic(site)).listen(0, '127.0.0.1');
+    await require('node:events').once(server, 'listening');
+    const text = await (await fetch(`http://127.0.0.1:${server.address().port}/`)).text();
+    server.close();
+    return [text, ...warnings];
+  };
+  const env = { FERRINGS_BACKEND: 'auto', FERRINGS_DISABLE: 'io-uring' };
+  assert.deepEqual(await inChild(main, root, { env }), ['<p>home']);
+});
+
+test('a file that is replaced during a download reaches each client in one version', async (t) => {
+  const [file, spare] = ['release.bin', 'release.new'].map((name) => path.join(root, name));
+  const versions = [0, 1].map((fill) => Buffer.alloc(32 * MiB, fill));
+  fs.writeFileSync(file, versions[0]);
+  const port = await listen(t, createHttpServer(serveStatic(root)));
+  const begin = async () =>
+    (await once(http.get({ host: HOST, port, path: '/release.bin', agent: false }), 'response'))[0];
+  const [leaving, early] = [await begin(), await begin()];
+  leaving.destroy();
+  fs.writeFileSync(spare, versions[1]);
+  fs.renameSync(spare, file);
+  const late = await begin();
+  assert.ok((await buffer(early)).equals(versions[0]));
+  fs.writeFileSync(file, 'in place', { flag: 'r+' });
+  await assert.rejects(buffer(late), { code: 'ECONNRESET' });
+  assert.equal(`${(await get(port, '/release.bin')).body.subarray(0, 9)}`, 'in place\x01');
+  await until(holdsNoFile);
 });

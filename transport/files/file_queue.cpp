@@ -44,6 +44,10 @@ FileQueue::~FileQueue() {
 Result<FileQueue::File> FileQueue::attach(int fd, bool register_buffers) {
   const int flags = fcntl(fd, F_GETFL);
   if (flags < 0) return errno_failure("fcntl");
+  // With that flag the ring fails a read that would wait, where read(2) of a regular file waits.
+  if ((flags & O_NONBLOCK) != 0 && fcntl(fd, F_SETFL, flags & ~O_NONBLOCK) != 0) {
+    return errno_failure("fcntl");
+  }
   RingResources& resources = files_.resources();
   if (pool_.size() == 0) {
     auto pool = Mapping::anonymous(kMostOperations * kPoolBufferBytes);

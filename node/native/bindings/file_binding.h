@@ -12,7 +12,7 @@ namespace ferrings::addon {
 
 class FileEvents;
 
-// The NativeFiles class of node/src/fs/binding.ts: file I/O on an inline driver's loop.
+// The NativeFiles class of node/src/loop/file-binding.ts: file I/O on an inline driver's loop.
 class FileBinding final : public Napi::ObjectWrap<FileBinding> {
  public:
   static Napi::Function define(Napi::Env env);

@@ -6,7 +6,7 @@ import { checkInteger, checkType, wrongType, wrongValue } from '../base/argument
 import type { Attachment } from '../loop/file-binding';
 import { FileAction } from '../loop/protocol';
 import { fileError } from '../base/file-errors';
-import { type FileRing, fileRing, polledFileRing, type Transfer } from './ring';
+import { type FileRing, fileRing, fileRingIfAny, polledFileRing, type Transfer } from './ring';
 
 export interface OpenOptions {
   flags?: 'r' | 'r+' | 'w' | 'wx' | 'w+' | 'wx+';
@@ -36,7 +36,7 @@ export interface ReadRequest {
   buffer?: Uint8Array;
 }
 
-const { O_CREAT, O_DIRECT, O_EXCL, O_RDONLY, O_RDWR, O_TRUNC, O_WRONLY } = constants;
+const { O_CREAT, O_DIRECT, O_EXCL, O_NONBLOCK, O_RDONLY, O_RDWR, O_TRUNC, O_WRONLY } = constants;
 // No appending: it would ignore positions.
 const FLAGS = new Map([
   ['r', O_RDONLY],
@@ -98,6 +98,11 @@ export class FileHandle {
     this.#ring = ring;
     this.#info = info;
     if (ring !== undefined) forgotten.register(this, { file, ring }, this);
+  }
+
+  /** @internal */
+  get fd(): number {
+    return this.#fd;
   }
 
   info(): FileInfo {
@@ -281,8 +286,19 @@ export async function open(path: PathLike, options: OpenOptions = {}): Promise<F
   if (bits === undefined) {
     throw wrongValue('options.flags', `must be one of ${[...FLAGS.keys()].join(', ')}`, flags);
   }
+  return openOn(fileRing(), path, bits, { flags, mode, direct, registeredBuffers, sqpoll });
+}
 
-  const shared = fileRing();
+/** @internal For a name that a client chose: a FIFO would hold a thread until it had a writer. */
+export const openWithoutWaiting = (path: string): Promise<FileHandle> =>
+  openOn(fileRingIfAny(), path, O_RDONLY | O_NONBLOCK, { flags: 'r' });
+
+async function openOn(
+  shared: FileRing | string,
+  path: PathLike,
+  bits: number,
+  { flags, mode, direct = false, registeredBuffers = false, sqpoll = false }: OpenOptions,
+): Promise<FileHandle> {
   if (typeof shared === 'string') {
     // O_DIRECT needs aligned memory, which node:fs does not provide.
     return new FileHandle(await nodeFs.open(path, bits, mode), flags !== 'r', undefined, {

@@ -144,19 +144,38 @@ export class FileRing implements Receiver {
   }
 }
 
-let shared: Placement<FileRing> | undefined;
+let shared: FileRing | undefined;
+let demanded: Placement<FileRing> | undefined;
+let offered: Placement<FileRing | string> | undefined;
 let polled: FileRing | undefined;
+
+function openShared(settings: Settings): FileRing {
+  if ('permission' in process) throw new Error("it would bypass Node's permission model");
+  return (shared ??= new FileRing(settings));
+}
 
 /** The ring that this thread's sockets use too, or the reason for using node:fs. */
 export function fileRing(): FileRing | string {
-  if (!shared?.lasts) {
+  if (!demanded?.lasts) {
     const settings = toSettings({});
-    shared = placeFiles(settings, () => {
-      if ('permission' in process) throw new Error("it would bypass Node's permission model");
-      return new FileRing(settings);
+    demanded = placeFiles(settings, () => openShared(settings));
+  }
+  return demanded.native ?? String(demanded.fallbackReason);
+}
+
+/** The same without a warning or an error, for a program that has not asked for ferrings/fs. */
+export function fileRingIfAny(): FileRing | string {
+  if (offered === undefined) {
+    const settings = { ...toSettings({}), fallback: true };
+    offered = placeFiles(settings, () => {
+      try {
+        return openShared(settings);
+      } catch (error) {
+        return (error as Error).message;
+      }
     });
   }
-  return shared.native ?? String(shared.fallbackReason);
+  return shared ?? String(offered.native ?? offered.fallbackReason);
 }
 
 /** A second ring, which a kernel thread polls, or the reason why there is none. */

@@ -1,5 +1,6 @@
 import type { PathLike } from 'node:fs';
 import { OutgoingMessage, type ServerResponse } from 'node:http';
+import type { Socket } from 'node:net';
 
 import { writeAfterDestroy, writeAfterEnd } from '../base/errors';
 import {
@@ -19,11 +20,10 @@ export interface FileResponse extends ServerResponse {
 
 type Response = ServerResponse & { _hasBody?: boolean };
 
-/** For each response that is sending a file: whether the native side has all that is left of it. */
-const sending = new WeakMap<object, boolean>();
+const sending = new WeakSet<object>();
 
 /** Whether a response's file cannot be sent without further turns of the event loop. */
-export const strandsFile = (response: object): boolean => sending.get(response) === false;
+export const strandsFile = (response: object): boolean => sending.has(response);
 
 /** Treats the response as ended, so that no write overtakes the file. Returns how to undo that. */
 function seal(response: Response): () => void {
@@ -46,7 +46,7 @@ function seal(response: Response): () => void {
     else if (callback) response.once('finish', callback);
     return response;
   };
-  sending.set(Object.assign(response, { write, end }), false);
+  sending.add(Object.assign(response, { write, end }));
   return () => {
     sending.delete(response);
     for (const [name, descriptor] of earlier) {
@@ -56,14 +56,26 @@ function seal(response: Response): () => void {
   };
 }
 
+/** One lasting listener: pipelined responses share a socket, and node:http2's has no off(). */
+const closeWaiters = new WeakMap<object, Set<() => void>>();
+
+function waitersOf(socket: Socket): Set<() => void> {
+  const known = closeWaiters.get(socket);
+  if (known !== undefined) return known;
+  const waiters = new Set<() => void>();
+  closeWaiters.set(socket, waiters);
+  socket.once('close', () => waiters.forEach((waiter) => waiter()));
+  return waiters;
+}
+
 /** Node drops the callback of a write to a response whose socket has gone. */
 function whileOpen(response: Response, start: (sent: Sent) => void, sent: Sent): void {
   const { socket } = response.req;
   if (response.destroyed || socket.destroyed) return sent(writeAfterDestroy());
   const onClose = (): void => sent(writeAfterDestroy());
-  socket.once('close', onClose);
+  const waiters = waitersOf(socket).add(onClose);
   start((error) => {
-    socket.off('close', onClose);
+    waiters.delete(onClose);
     sent(error);
   });
 }
@@ -71,6 +83,8 @@ function whileOpen(response: Response, start: (sent: Sent) => void, sent: Sent):
 function sinkFor(response: Response): FileSink {
   const write = response.write.bind(response);
   const sink: FileSink = {
+    // HTTP servers have noDelay by default.
+    sendsShortWrites: true,
     // Not by its callback, which middleware may drop.
     write: (chunk, sent) =>
       whileOpen(response, (done) => (write(chunk) ? done() : onNextDrain(response, done)), sent),
@@ -82,11 +96,8 @@ function sinkFor(response: Response): FileSink {
   if (!plain || !(socket instanceof HttpSocket) || socket.ringChannel?.layer) return sink;
 
   sink.splice = (fd, offset, length, sent) => {
-    const spliceNow = (done: Sent): void => {
-      const chunked = response.chunkedEncoding;
-      sending.set(response, !chunked);
-      socket.writeRange(fd, offset, length, chunked, done);
-    };
+    const spliceNow = (done: Sent): void =>
+      socket.writeRange(fd, offset, length, response.chunkedEncoding, done);
     // An empty write sends the head, and calls back when it is this response's turn.
     const start = (done: Sent): unknown =>
       write('', (error) => (error ? done(error) : spliceNow(done)));

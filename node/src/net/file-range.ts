@@ -1,4 +1,4 @@
-import { constants, type PathLike, promises as nodeFs } from 'node:fs';
+import { constants, type PathLike, promises as nodeFs, type Stats } from 'node:fs';
 
 import { EINVAL, EISDIR } from '../base/errno';
 import { withCode } from '../base/errors';
@@ -15,13 +15,26 @@ export type Sent = (error?: Error | null) => void;
 
 /** Where a file goes. Each call ends in `sent`, once the kernel has the bytes or cannot get them. */
 export interface FileSink {
+  /** Otherwise Nagle's algorithm may keep a short one until a delayed acknowledgement. */
+  sendsShortWrites?: boolean;
   write(chunk: Buffer, sent: Sent): void;
   splice?(fd: number, offset: number, length: number, sent: Sent): void;
+}
+
+/** A handle of node:fs or of ferrings/fs. */
+export interface OpenFile {
+  readonly fd: number;
+  read(into: Buffer, offset: number, length: number, at: number): Promise<{ bytesRead: number }>;
+  stat(): Promise<Stats>;
+  close(): Promise<void>;
 }
 
 /** Each holds a pipe and its pages. Further files are streamed, so none waits for a slow peer. */
 const MOST_SPLICES = 64;
 const CHUNK_BYTES = 64 * 1024;
+const SHORT_END_BYTES = 4096;
+/** Spliced pages stay the file's until the peer has them, so a file that is in use is copied. */
+const SETTLED_MS = 2000;
 
 let splices = 0;
 
@@ -40,22 +53,40 @@ function beyondEnd(end: number, size: number): RangeError {
   return withCode(new RangeError(message), 'ERR_OUT_OF_RANGE');
 }
 
+const endedEarly = (): Error =>
+  withCode(new Error('The file ended before the range that was being sent'), 'ENODATA');
+const overwritten = (): Error =>
+  withCode(new Error('The file was overwritten while it was being sent'), 'ESTALE');
+
+/** Fewer than `length` bytes only at the end of the file. */
+export async function readAt(file: OpenFile, position: number, length: number): Promise<Buffer> {
+  // Not reused: a sink's middleware may keep it.
+  const bytes = Buffer.allocUnsafeSlow(length);
+  for (let filled = 0; filled < length;) {
+    const { bytesRead } = await file.read(bytes, filled, length - filled, position + filled);
+    if (bytesRead === 0) return bytes.fill(0, filled).subarray(0, filled);
+    filled += bytesRead;
+  }
+  return bytes;
+}
+
 const completion = (start: (sent: Sent) => void): Promise<void> =>
   new Promise((resolve, reject) => start((error) => (error ? reject(error) : resolve())));
 
 /** Part of an open regular file, on its way to a connection. */
 export class FileRange {
   private constructor(
-    private readonly file: nodeFs.FileHandle,
+    private readonly file: OpenFile,
     private readonly offset: number,
     /** Undefined if only reading the file can tell. */
     readonly length: number | undefined,
-    private readonly splices: boolean,
+    /** From when it was opened. Undefined for a file whose size says nothing. */
+    private readonly stats: Stats | undefined,
   ) {}
 
   /** Of a regular file that is open already. */
-  static of(file: nodeFs.FileHandle, offset: number, length: number): FileRange {
-    return new FileRange(file, offset, length, true);
+  static of(file: OpenFile, stats: Stats, offset: number, length: number): FileRange {
+    return new FileRange(file, offset, length, stats);
   }
 
   static async open(path: PathLike, { offset = 0, length }: SendFileOptions): Promise<FileRange> {
@@ -75,48 +106,68 @@ export class FileRange {
         stats.size <= CHUNK_BYTES &&
         (await hasOtherSize(file, stats.size))
       ) {
-        return new FileRange(file, offset, length, false);
+        return new FileRange(file, offset, length, undefined);
       }
       const end = offset + (length ?? 0);
       if (end > stats.size) throw beyondEnd(end, stats.size);
-      return new FileRange(file, offset, length ?? stats.size - offset, true);
+      return new FileRange(file, offset, length ?? stats.size - offset, stats);
     } catch (error) {
       await file.close();
       throw error;
     }
   }
 
-  /** Resolves to the number of bytes. */
+  /**
+   * Resolves to the number of bytes. The end is read first, and sent only if the file is
+   * still the same, so that no peer takes parts of two versions for a whole file.
+   */
   async sendTo(sink: FileSink): Promise<number> {
-    const { file, offset, length } = this;
-    if (!sink.splice || !this.splices || !length || splices >= MOST_SPLICES) {
-      return this.#streamTo(sink);
+    const { offset, length, stats } = this;
+    if (stats === undefined || !length) return this.#stream(sink, length);
+    const heldBack = sink.sendsShortWrites ? SHORT_END_BYTES : CHUNK_BYTES;
+    const leading = length > CHUNK_BYTES ? length - heldBack : 0;
+    const last = await readAt(this.file, offset + leading, length - leading);
+    if (leading + last.length < length) throw endedEarly();
+    if (leading > 0) {
+      const isSettled = Math.abs(Date.now() - stats.mtimeMs) >= SETTLED_MS;
+      if (sink.splice && isSettled && splices < MOST_SPLICES) await this.#splice(sink, leading);
+      else await this.#stream(sink, leading);
+      await this.#checkUnchanged(stats, last, offset + leading);
     }
+    await completion((sent) => sink.write(last, sent));
+    return length;
+  }
+
+  async #splice(sink: FileSink, length: number): Promise<void> {
     splices++;
     try {
-      await completion((sent) => sink.splice?.(file.fd, offset, length, sent));
-      return length;
+      await completion((sent) => sink.splice?.(this.file.fd, this.offset, length, sent));
     } finally {
       splices--;
     }
   }
 
-  async #streamTo(sink: FileSink): Promise<number> {
-    const { file, offset, length = Infinity } = this;
+  async #stream(sink: FileSink, length = Infinity): Promise<number> {
     let total = 0;
     while (total < length) {
-      // Not reused: a sink's middleware may keep it.
-      const chunk = Buffer.allocUnsafe(Math.min(length - total, CHUNK_BYTES));
-      const { bytesRead } = await file.read(chunk, 0, chunk.length, offset + total);
-      if (bytesRead === 0 && length === Infinity) break;
-      if (bytesRead === 0) {
-        const message = `The file ended after ${total} of ${length} bytes`;
-        throw withCode(new Error(message), 'ENODATA');
-      }
-      await completion((sent) => sink.write(chunk.subarray(0, bytesRead), sent));
-      total += bytesRead;
+      const wanted = Math.min(length - total, CHUNK_BYTES);
+      const chunk = await readAt(this.file, this.offset + total, wanted);
+      if (chunk.length < wanted && length !== Infinity) throw endedEarly();
+      if (chunk.length > 0) await completion((sent) => sink.write(chunk, sent));
+      total += chunk.length;
+      if (chunk.length < wanted) break;
     }
     return total;
+  }
+
+  async #checkUnchanged(before: Stats, last: Buffer, position: number): Promise<void> {
+    const now = await this.file.stat();
+    if (now.ctimeMs === before.ctimeMs && now.size === before.size) return;
+    if (now.size < position + last.length) throw endedEarly();
+    if (now.mtimeMs !== before.mtimeMs && now.size <= before.size) throw overwritten();
+    // A log that has grown is unharmed, as is a file that was renamed. Only the bytes tell those
+    // from a longer version, or one with the same date.
+    if (!last.equals(await readAt(this.file, position, last.length))) throw overwritten();
   }
 
   /** The file was only read, so a failure to close it loses nothing. */

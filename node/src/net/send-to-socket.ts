@@ -50,8 +50,6 @@ const closedError = (): Error => withCode(new Error('Socket is closed'), 'ERR_SO
 class FileSender {
   /** Whether a file, or a write before one, is on its way. */
   busy = false;
-  /** Whether all that is left of that is with the native side. */
-  splicesLast = false;
   readonly #stream: Stream;
   readonly #writev: (pieces: Piece[], sent: Sent) => void;
   readonly #replaced: Pick<Duplex, '_write' | '_writev'>;
@@ -82,7 +80,6 @@ class FileSender {
   #take(pieces: Piece[], sent: Sent): void {
     if (!pieces.some(fileOf)) return this.#writev(pieces, sent);
     this.busy = true;
-    this.splicesLast = false;
     this.#sent = sent;
     const finish = (error?: Error, settle?: Settle): void => {
       if (this.#abandoned) return;
@@ -162,10 +159,8 @@ class FileSender {
         ),
     };
     if (stream.spliceFile && !stream.encrypted) {
-      sink.splice = (fd, offset, length, sent) => {
-        this.splicesLast = !moreInBatch;
+      sink.splice = (fd, offset, length, sent) =>
         this.#whileOpen((done) => stream.spliceFile?.(fd, offset, length, done), sent);
-      };
     }
     try {
       const length = await range.sendTo(sink);
@@ -224,11 +219,8 @@ export function holdsFile(stream: Stream): boolean {
   return sender !== undefined && (sender.busy || (stream.writableBuffer ?? []).some(fileOf));
 }
 
-/** Whether a file, or a write behind one, cannot be sent without further turns of the event loop. */
-export function strandsFile(stream: Stream): boolean {
-  if (!holdsFile(stream)) return false;
-  return !senders.get(stream)?.splicesLast || (stream.writableBuffer?.length ?? 0) > 0;
-}
+/** Whether a file cannot be sent without further turns of the event loop. Its end never can. */
+export const strandsFile = holdsFile;
 
 /** Those of a stream's queued writes that can be sent out of turn without overtaking a file. */
 export function aheadOfFiles<T extends { chunk: unknown }>(stream: Duplex, queued: T[]): T[] {

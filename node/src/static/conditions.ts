@@ -30,8 +30,15 @@ export function answerTo(
   const { range, 'if-range': condition } = headers;
   const holds =
     condition === undefined || condition === ours.etag || condition === ours['last-modified'];
-  if (!range?.startsWith('bytes=') || !holds) return 200;
-  const ranges = parseRanges(size, range, { combine: true });
+  // A weak tag does not promise the same bytes, so parts under it may not fit together.
+  if (!range?.startsWith('bytes=') || !holds || condition?.startsWith('W/') || size === 0)
+    return 200;
+  // The parser refuses a suffix that is longer than the file, which means all of it.
+  const wanted = range.replace(
+    /([=,] *-)(\d+)/g,
+    (_all, start: string, count: string) => start + Math.min(Number(count), size),
+  );
+  const ranges = parseRanges(size, wanted, { combine: true });
   if (ranges === -1) return 416;
   // Several parts may be answered with the whole.
   return ranges === -2 || ranges.length > 1 ? 200 : ranges[0];

@@ -34,6 +34,18 @@ export type StaticHandler = (
 
 const OPTION_NAMES = ['index', 'maxAge', 'immutable', 'dotfiles', 'setHeaders'];
 
+/** These describe the bytes of a file, so an answer without them must not have them. */
+const BODY_HEADERS = ['Type', 'Length', 'Range', 'Encoding', 'Language', 'Disposition'].map(
+  (name) => `Content-${name}`,
+);
+/** With these, a cache would keep an error in the file's place. */
+const FILE_HEADERS = [...BODY_HEADERS, 'ETag', 'Last-Modified', 'Cache-Control', 'Expires'];
+
+function removeHeaders(response: ServerResponse, names: string[]): void {
+  // Removing one that is not there would keep Node from framing the body.
+  for (const name of names) if (response.hasHeader(name)) response.removeHeader(name);
+}
+
 function answerPlainly(response: ServerResponse, status: number): void {
   response.statusCode = status;
   response.setHeader('Content-Type', 'text/plain; charset=utf-8');
@@ -42,7 +54,7 @@ function answerPlainly(response: ServerResponse, status: number): void {
 
 /** The path and the query of a request's target, which may be a whole URL. */
 function split(target: string): [path: string, query: string] {
-  const [, pathname, query] = /^(?:https?:\/\/[^/?]*)?([^?]*)(.*)$/is.exec(target) as string[];
+  const [, pathname, query] = /^(?:https?:\/\/[^/?#]*)?([^?#]*)([^#]*)/i.exec(target) as string[];
   return [pathname || '/', query];
 }
 
@@ -50,7 +62,8 @@ function split(target: string): [path: string, query: string] {
 function decode(pathname: string): string | undefined {
   try {
     const name = decodeURIComponent(pathname);
-    return name.startsWith('/') && !/\0|[/\\]\.\.(?:[/\\]|$)/.test(name) ? name : undefined;
+    const isBelow = name.startsWith('/') && !/\0|[/\\]\.\.(?:[/\\]|$)/.test(name);
+    return isBelow ? path.posix.normalize(name) : undefined;
   } catch {
     return undefined;
   }
@@ -70,7 +83,7 @@ class StaticFiles {
   readonly #cacheControl: string;
 
   constructor(
-    private readonly folder: string,
+    folder: string,
     private readonly options: StaticOptions,
   ) {
     checkType(folder, 'root', 'string');
@@ -99,14 +112,16 @@ class StaticFiles {
     if (request.method !== 'GET' && request.method !== 'HEAD') return 405;
     const name = decode(split(request.url ?? '')[0]);
     if (name === undefined) return 400;
-    if (!this.options.dotfiles && /\/\.(?!well-known(?:\/|$)|\/|$)/.test(name)) return 404;
+    if (!this.options.dotfiles && /[/\\]\.(?!well-known(?:\/|$))/.test(name)) return 404;
     const namesFolder = name.endsWith('/');
     for (const each of namesFolder ? this.#indexes.map((index) => name + index) : [name]) {
       const found = await this.#root.find(each);
       if (found === undefined || (found === 'folder' && namesFolder)) continue;
       try {
+        // Other middleware has answered meanwhile, as for a timeout.
+        if (response.headersSent) return undefined;
         // Where it is mounted, Express makes `/` of a path that lacks its slash.
-        const lacksSlash = namesFolder && !split(request.originalUrl ?? '/')[0].endsWith('/');
+        const lacksSlash = name === '/' && !split(request.originalUrl ?? '/')[0].endsWith('/');
         if (found === 'folder' || lacksSlash) redirectToFolder(request, response);
         else await this.#send(request, response, each, found);
       } finally {
@@ -125,7 +140,7 @@ class StaticFiles {
   ): Promise<void> {
     const { stats } = found;
     const size = 'bytes' in found ? found.bytes.length : stats.size;
-    this.options.setHeaders?.(response, path.resolve(this.folder, `.${name}`), stats);
+    this.options.setHeaders?.(response, path.join(this.#root.folder, name), stats);
     const offer = (header: string, value: string): string => {
       if (!response.hasHeader(header)) response.setHeader(header, value);
       return String(response.getHeader(header));
@@ -135,10 +150,16 @@ class StaticFiles {
       'last-modified': offer('Last-Modified', stats.mtime.toUTCString()),
     };
     const answer = answerTo(request.headers, validators, size, this.#libraries);
-    if (answer === 416) response.setHeader('Content-Range', `bytes */${size}`);
-    if (answer === 412 || answer === 416) return answerPlainly(response, answer);
+    if (answer === 412 || answer === 416) {
+      removeHeaders(response, FILE_HEADERS);
+      if (answer === 416) response.setHeader('Content-Range', `bytes */${size}`);
+      return answerPlainly(response, answer);
+    }
     offer('Cache-Control', this.#cacheControl);
-    if (answer === 304) return void response.writeHead(304).end();
+    if (answer === 304) {
+      removeHeaders(response, BODY_HEADERS);
+      return void response.writeHead(304).end();
+    }
 
     offer('Accept-Ranges', 'bytes');
     offer(
@@ -155,34 +176,40 @@ class StaticFiles {
     if (request.method === 'HEAD') response.end();
     // A copy, since middleware may change what it is given.
     else if ('bytes' in found) response.end(Buffer.from(found.bytes.subarray(start, end + 1)));
-    else
-      await sendRange(response, () => Promise.resolve(FileRange.of(found.handle, start, length)));
+    else {
+      const range = FileRange.of(found.handle, stats, start, length);
+      await sendRange(response, () => Promise.resolve(range));
+    }
   }
 }
 
 /** Serves the files below `root`, and nothing outside it. */
 export function serveStatic(root: string, options: StaticOptions = {}): StaticHandler {
   const files = new StaticFiles(root, { ...options });
+  const warnedOf = new Set<unknown>();
+  /** Without `next`, nobody else would hear of it. Once for each kind, since clients can repeat it. */
+  const warn = (error: unknown): void => {
+    const { code, name } = Object(error) as NodeJS.ErrnoException;
+    if (!warnedOf.has(code ?? name))
+      process.emitWarning(error instanceof Error ? error : String(error));
+    warnedOf.add(code ?? name);
+  };
   return (request, response, next) => {
     const pass = (status: number | undefined): void => {
       if (status === undefined) return;
       if (next) return next();
+      if (response.headersSent) return;
       if (status === 405) response.setHeader('Allow', 'GET, HEAD');
       answerPlainly(response, status);
     };
     const fail = (error: unknown): void => {
       // Its client has left, or has had part of the file.
-      if (response.destroyed || response.headersSent) return void response.destroy();
-      for (const name of [
-        'Content-Length',
-        'Content-Range',
-        'ETag',
-        'Last-Modified',
-        'Cache-Control',
-      ])
-        response.removeHeader(name);
-      if (next) next(error);
-      else answerPlainly(response, 500);
+      if (response.destroyed || request.socket.destroyed || response.headersSent)
+        return void response.destroy();
+      removeHeaders(response, FILE_HEADERS);
+      if (next) return next(error);
+      warn(error);
+      answerPlainly(response, 500);
     };
     files.serve(request, response).then(pass, fail).catch(reportUncaught);
   };

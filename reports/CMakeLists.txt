@@ -27,3 +27,6 @@ ferrings_library(
     time.cpp
   PUBLIC nlohmann_json::nlohmann_json
   PRIVATE fmt::fmt)
+
+find_path(UTF8CPP_INCLUDE_DIR utf8cpp/utf8.h REQUIRED)
+target_include_directories(ferrings_reports SYSTEM PRIVATE ${UTF8CPP_INCLUDE_DIR})

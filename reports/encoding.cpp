@@ -1,11 +1,12 @@
 // Bytes of any encoding on their way in, and text that is safe to print on its way out.
 
 #include <fmt/core.h>
+#include <utf8cpp/utf8.h>
 
 #include <algorithm>
-#include <array>
 #include <bit>
-#include <optional>
+#include <cstring>
+#include <iterator>
 
 #include "ferrings/reports/text.h"
 
@@ -14,93 +15,49 @@ namespace {
 
 using namespace std::string_view_literals;
 
-constexpr char32_t kLastCodePoint = 0x10ffff;
-
-bool is_surrogate(char32_t code) {
-  return code >= 0xd800 && code <= 0xdfff;
-}
-
-void append_utf8(std::string& text, char32_t code) {
-  constexpr std::array<char32_t, 4> kLeads{0, 0xc0, 0xe0, 0xf0};
-  const size_t following = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-  text += static_cast<char>(kLeads[following] | code >> (6 * following));
-  for (size_t left = following; left > 0; --left) {
-    text += static_cast<char>(0x80 | (code >> (6 * (left - 1)) & 0x3f));
-  }
-}
-
-struct Character {
-  char32_t code;
-  size_t size;
-};
-
-std::optional<Character> first_character(std::string_view text) {
-  constexpr std::array<char32_t, 5> kSmallest{0, 0, 0x80, 0x800, 0x10000};
-  const auto lead = static_cast<unsigned char>(text[0]);
-  if (lead < 0x80) return Character{lead, 1};
-  const auto size = static_cast<size_t>(std::countl_one(lead));
-  if (size < 2 || size > 4 || size > text.size()) return std::nullopt;
-  char32_t code = lead & (0x7fU >> size);
-  for (const char next : text.substr(1, size - 1)) {
-    if ((next & 0xc0) != 0x80) return std::nullopt;
-    code = code << 6 | (next & 0x3f);
-  }
-  if (code < kSmallest[size] || code > kLastCodePoint || is_surrogate(code)) return std::nullopt;
-  return Character{code, size};
-}
-
 std::unexpected<std::string> bad_encoding(std::string_view before, std::string_view cause) {
   return std::unexpected(fmt::format("line {}: {}", std::ranges::count(before, '\n') + 1, cause));
 }
 
-std::expected<std::string, std::string> from_utf8(std::string_view bytes) {
-  for (size_t at = 0; at < bytes.size();) {
-    if (static_cast<unsigned char>(bytes[at]) < 0x80) {
-      ++at;
-      continue;
-    }
-    const auto character = first_character(bytes.substr(at));
-    if (!character) {
-      return bad_encoding(bytes.substr(0, at), "this is not UTF-8; save the file as UTF-8");
-    }
-    at += character->size;
-  }
-  return std::string(bytes);
+using Decoded = std::expected<std::string, std::string>;
+
+Decoded from_utf8(std::string_view bytes) {
+  const std::string_view valid(bytes.begin(), utf8::find_invalid(bytes.begin(), bytes.end()));
+  if (valid.size() == bytes.size()) return std::string(bytes);
+  return bad_encoding(valid, "this is not UTF-8; save the file as UTF-8");
 }
 
-std::expected<std::string, std::string> from_units(std::string_view bytes, size_t unit_size,
-                                                   bool big_endian) {
-  const auto take_unit = [&] {
-    char32_t unit = 0;
-    for (size_t index = 0; index < unit_size; ++index) {
-      const size_t at = big_endian ? index : unit_size - 1 - index;
-      unit = unit << 8 | static_cast<unsigned char>(bytes[at]);
-    }
-    bytes.remove_prefix(unit_size);
-    return unit;
-  };
-  const std::string broken = fmt::format("broken UTF-{} text", unit_size * 8);
+// Not by iconv, whose modules a host may lack.
+template <typename Unit>
+Decoded from_units(std::string_view bytes, std::endian order) {
+  std::basic_string<Unit> units(bytes.size() / sizeof(Unit), 0);
+  std::memcpy(units.data(), bytes.data(), units.size() * sizeof(Unit));
+  if (order != std::endian::native)
+    std::ranges::transform(units, units.begin(), std::byteswap<Unit>);
+  const std::string broken = fmt::format("broken UTF-{} text", sizeof(Unit) * 8);
   std::string text;
-  while (bytes.size() >= unit_size) {
-    char32_t code = take_unit();
-    if (unit_size == 2 && code >= 0xd800 && code < 0xdc00 && bytes.size() >= unit_size) {
-      const char32_t low = take_unit();
-      if (low >= 0xdc00 && low <= 0xdfff) code = 0x10000 + ((code - 0xd800) << 10) + (low - 0xdc00);
+  try {
+    if constexpr (sizeof(Unit) == 2) {
+      utf8::utf16to8(units.begin(), units.end(), std::back_inserter(text));
+    } else {
+      utf8::utf32to8(units.begin(), units.end(), std::back_inserter(text));
     }
-    if (is_surrogate(code) || code > kLastCodePoint) return bad_encoding(text, broken);
-    append_utf8(text, code);
+  } catch (const utf8::exception&) {
+    return bad_encoding(text, broken);
   }
-  if (!bytes.empty()) return bad_encoding(text, broken);
+  if (bytes.size() % sizeof(Unit) != 0) return bad_encoding(text, broken);
   return text;
 }
 
 // Without a mark, the zero bytes of the first character, which is ASCII, give the encoding away.
-std::expected<std::string, std::string> to_utf8(std::string_view bytes) {
-  if (bytes.size() >= 4 && bytes.starts_with("\0\0"sv)) return from_units(bytes, 4, true);
-  if (bytes.size() >= 4 && bytes.substr(2, 2) == "\0\0"sv) return from_units(bytes, 4, false);
+Decoded to_utf8(std::string_view bytes) {
+  using enum std::endian;
+  if (bytes.size() >= 4 && bytes.starts_with("\0\0"sv)) return from_units<char32_t>(bytes, big);
+  if (bytes.size() >= 4 && bytes.substr(2, 2) == "\0\0"sv)
+    return from_units<char32_t>(bytes, little);
   if (bytes.size() < 2) return from_utf8(bytes);
-  if (bytes.starts_with("\xfe\xff") || bytes[0] == 0) return from_units(bytes, 2, true);
-  if (bytes.starts_with("\xff\xfe") || bytes[1] == 0) return from_units(bytes, 2, false);
+  if (bytes.starts_with("\xfe\xff") || bytes[0] == 0) return from_units<char16_t>(bytes, big);
+  if (bytes.starts_with("\xff\xfe") || bytes[1] == 0) return from_units<char16_t>(bytes, little);
   return from_utf8(bytes);
 }
 
@@ -111,25 +68,34 @@ bool is_invisible(char32_t code) {
 
 }  // namespace
 
+std::string_view without_byte_order_mark(std::string_view text) {
+  return text.substr(utf8::starts_with_bom(text.begin(), text.end()) ? std::size(utf8::bom) : 0);
+}
+
 std::expected<std::string, std::string> decode_text(std::string_view bytes) {
-  constexpr std::string_view kMark = "\xef\xbb\xbf";
   auto text = to_utf8(bytes);
-  if (text && text->starts_with(kMark)) text->erase(0, kMark.size());
+  if (text) text->erase(0, text->size() - without_byte_order_mark(*text).size());
   return text;
 }
 
 std::string printable(std::string_view text) {
   std::string out;
-  while (!text.empty()) {
-    const auto character = first_character(text);
-    if (!character || character->code < 0x20 || character->code == 0x7f) {
-      out += fmt::format("\\x{:02x}", static_cast<unsigned char>(text[0]));
-    } else if (is_invisible(character->code)) {
-      out += fmt::format("\\u{:04x}", static_cast<uint32_t>(character->code));
-    } else {
-      out += text.substr(0, character->size);
+  const auto spell_byte = [&](char byte) {
+    out += fmt::format("\\x{:02x}", static_cast<unsigned char>(byte));
+  };
+  for (auto at = text.begin(); at != text.end();) {
+    for (const auto valid_end = utf8::find_invalid(at, text.end()); at != valid_end;) {
+      const auto start = at;
+      const uint32_t code = utf8::unchecked::next(at);
+      if (code < 0x20 || code == 0x7f) {
+        spell_byte(*start);
+      } else if (is_invisible(code)) {
+        out += fmt::format("\\u{:04x}", code);
+      } else {
+        out.append(start, at);
+      }
     }
-    text.remove_prefix(character ? character->size : 1);
+    if (at != text.end()) spell_byte(*at++);
   }
   return out;
 }

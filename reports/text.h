@@ -12,6 +12,8 @@ namespace ferrings::reports {
 // A file's bytes as UTF-8 without a byte order mark. UTF-16 and UTF-32 are converted, with or
 // without their mark. The error names the line.
 std::expected<std::string, std::string> decode_text(std::string_view bytes);
+// For UTF-8 that is read in pieces.
+std::string_view without_byte_order_mark(std::string_view text);
 
 // One line of valid UTF-8 that is safe on a terminal and in XML: control characters, direction
 // overrides and stray bytes are spelled out, as in \x1b.

@@ -8,7 +8,8 @@
 source_packages=(zlib liburing fmtlib libnl3 elfutils libbpf libsodium
   bzip2 xz-utils libzstd libarchive expat)
 # Of OpenSSL, nghttp2 and libuv, the addon calls the running Node's.
-header_packages=(libcli11-dev libnghttp2-dev libssl-dev libuv1-dev nlohmann-json3-dev)
+header_packages=(libcli11-dev libnghttp2-dev libssl-dev libutfcpp-dev libuv1-dev
+  nlohmann-json3-dev)
 
 run_configure() {
   ./configure --host="$triple" --prefix="$libraries" --disable-dependency-tracking "$@"
@@ -98,7 +99,8 @@ build_expat() {
 }
 
 copy_headers() {
-  cp -rLp "${kernel_headers[@]}" /usr/include/{CLI,nghttp2,nlohmann,openssl,uv,uv.h} "$libraries/include"
+  cp -rLp "${kernel_headers[@]}" /usr/include/{CLI,nghttp2,nlohmann,openssl,utf8cpp,uv,uv.h} \
+    "$libraries/include"
   # This machine's, and the same on every 64-bit Linux.
   cp -p "/usr/include/$(c++ -print-multiarch)"/openssl/*.h "$libraries/include/openssl"
   mkdir -p "$libraries/share/cmake"

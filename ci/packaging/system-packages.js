@@ -52,6 +52,7 @@ const NEEDS = [
   [...header('openssl/ssl.h'), 'libssl-dev', 'openssl-dev', 'openssl-devel'],
   [...header('sodium.h'), 'libsodium-dev', 'libsodium-dev', 'libsodium-devel'],
   [...header('liburing.h'), 'liburing-dev', 'liburing-dev', 'liburing-devel'],
+  [...header('utf8cpp/utf8.h'), 'libutfcpp-dev', 'utfcpp', 'utf8cpp-devel'],
   [...header('uv.h'), 'libuv1-dev', 'libuv-dev', 'libuv-devel'],
   [...header('nlohmann/json.hpp'), 'nlohmann-json3-dev', 'nlohmann-json', 'json-devel'],
   [...header('zlib.h'), 'zlib1g-dev', 'zlib-dev', 'zlib-devel'],

@@ -64,15 +64,10 @@ class FleetReader {
     if (!ended) return add_unreadable(source, ended.error().message());
     if (head.starts_with("\x1f\x8b"))
       return add_unreadable(source, "it is compressed; unpack it with gunzip");
-    reports::Parsed<doctor::Observation> whole = std::unexpected("");
-    if (*ended) whole = doctor::parse_observation(head);
-    if (whole) return add_host(source, *whole);
+    if (*ended) {
+      if (const auto whole = doctor::parse_observation(head)) return add_host(source, *whole);
+    }
 
-    size_t documents = 0;
-    reports::DocumentSplitter splitter([&](std::string_view text, const std::string& place) {
-      ++documents;
-      add_document(source + place, text);
-    });
     if (head.substr(0, 4).contains('\0')) {
       // UTF-16, as PowerShell writes it, is converted whole.
       const auto all = fill(fd, head, reports::kFileBytesMax);
@@ -83,9 +78,19 @@ class FleetReader {
       }
       head = *text;
     }
-    const bool holds_several = head.contains("\n{") || head.contains("\n\xef\xbb\xbf{") ||
-                               reports::DocumentSplitter::starts_a_list(head);
-    if (*ended && !holds_several) return add_unreadable(source, whole.error());
+    read_documents(fd, source, std::move(head));
+  }
+
+  void read_documents(int fd, const std::string& source, std::string head) {
+    // Each waits for the next, since one that is the whole file goes by the file's name alone.
+    std::string waiting;
+    std::string waiting_place;
+    size_t documents = 0;
+    reports::DocumentSplitter splitter([&](std::string_view text, const std::string& place) {
+      if (documents++ > 0) add_document(source + waiting_place, waiting);
+      waiting = text;
+      waiting_place = place;
+    });
     for (bool more = true; more;) {
       splitter.feed(head);
       head.clear();
@@ -94,7 +99,9 @@ class FleetReader {
       more = got && !head.empty();
     }
     splitter.finish();
-    if (documents == 0) add_unreadable(source, "there is no report in it");
+    if (documents == 0) return add_unreadable(source, "there is no report in it");
+    add_document(documents == 1 && waiting_place == ":1" ? source : source + waiting_place,
+                 waiting);
   }
 
   // Reads until `text` is longer than `size`. Returns whether the input ended before that.

@@ -130,6 +130,16 @@ test('what cannot be read is a failing host, and the rest is still judged', () =
   for (const nothing of ['', '[]']) assert.equal(cut(nothing), '1 of 1 host fails');
 });
 
+test('a broken report that is a whole file is one host, with its line', () => {
+  const text = JSON.stringify(hostReport('web'), null, 2).replace(/,\n/, '\n');
+  for (const saved of [text, Buffer.from(`\ufeff${text}`, 'utf16le')]) {
+    const file = save(saved);
+    const fleet = report(['fleet', file]);
+    assert.deepEqual(hostsByCause(fleet), { 'report.readable': [file] });
+    assert.match(JSON.stringify(fleet.causes), /line 3: not valid JSON/);
+  }
+});
+
 test('no host in a folder is passed over', () => {
   const denied = (name) => hostReport(name, cli.refusing('EPERM'));
   const folder = folderOf('racks', [hostReport('fine')]);

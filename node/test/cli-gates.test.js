@@ -155,6 +155,7 @@ test('a policy reads the same however it was saved', () => {
     Buffer.from(windows, 'utf16le'),
     Buffer.from(windows, 'utf16le').swap16(),
     Buffer.from(text, 'utf16le'),
+    Buffer.from(Uint32Array.from(windows, (letter) => letter.codePointAt(0)).buffer),
     `// Our fleet 🚢\n${text.replace('"forbid"', '/* never */ "forbid"')}// The end`,
     Buffer.from(`\ufeff/* 🚢 */${text}`, 'utf16le'),
   ]) {
@@ -195,6 +196,8 @@ test('a broken policy gets its line and cause', () => {
     [waiver('"reason": "x", "expires": "2030-02-30"'), /line 3: .*YYYY-MM-DD/],
     [waiver('"reason": "x", "expires": "01/02/2030"'), /line 3: .*YYYY-MM-DD/],
     [Buffer.from('{\n"description": "Zürich"}', 'latin1'), /line 2: this is not UTF-8/],
+    [Buffer.from('\ufeff{\n"description": "\ud83d"}', 'utf16le'), /line 2: broken UTF-16/],
+    [Buffer.from('\ufeff{\n}\n', 'utf16le').subarray(0, -1), /line 2: broken UTF-16/],
     ['['.repeat(1e6), /line 1: nested more than 64 levels deep/],
     [`{}${' '.repeat(16 << 20)}`, /larger than 16 MiB/],
   ]) {

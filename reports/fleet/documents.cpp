@@ -9,28 +9,21 @@
 namespace ferrings::reports {
 namespace {
 
-constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
-constexpr std::string_view kBeforeAValue = " \t\r\n\xef\xbb\xbf";
-
 void append_within_limit(std::string& text, std::string_view more) {
   text += more.substr(0, kFileBytesMax + 1 - text.size());
 }
 
 }  // namespace
 
-bool DocumentSplitter::starts_a_list(std::string_view text) {
-  const size_t first = text.find_first_not_of(kBeforeAValue);
-  return first != std::string_view::npos && text[first] == '[';
-}
-
 void DocumentSplitter::feed(std::string_view bytes) {
-  if (!has_begun_ && starts_a_list(bytes)) {
+  const std::string_view start = has_begun_ ? "" : trimmed(without_byte_order_mark(bytes));
+  if (start.starts_with('[')) {
     list_ = List{};
     document_.clear();
     line_.clear();
     bytes.remove_prefix(bytes.find('[') + 1);
   }
-  has_begun_ |= list_ || bytes.find_first_not_of(kBeforeAValue) != std::string_view::npos;
+  has_begun_ |= !start.empty();
   for (; list_ && !bytes.empty(); bytes.remove_prefix(1)) feed_list(bytes.front());
   while (!bytes.empty()) {
     const size_t size = std::min(bytes.find('\n'), bytes.size() - 1) + 1;
@@ -77,8 +70,7 @@ void DocumentSplitter::finish() {
 
 void DocumentSplitter::end_line() {
   // Each of several files that were joined may have had one.
-  std::string_view line = line_;
-  if (line.starts_with(kByteOrderMark)) line.remove_prefix(kByteOrderMark.size());
+  const std::string_view line = without_byte_order_mark(line_);
   ++line_number_;
   const std::string_view content = trimmed(line);
   const bool between_documents =

@@ -20,9 +20,7 @@ class DocumentSplitter {
 
   explicit DocumentSplitter(OnDocument on_document) : on_document_(std::move(on_document)) {}
 
-  static bool starts_a_list(std::string_view text);
-
-  // UTF-8, in pieces of any size.
+  // UTF-8, in pieces of any size. The first holds the whole byte order mark, if there is one.
   void feed(std::string_view bytes);
   void finish();
 

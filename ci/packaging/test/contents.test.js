@@ -85,7 +85,7 @@ for (const [target, machine, architecture, rpmArchitecture, options] of [
       const notices = fs.readFileSync(file('third-party-notices.txt'), 'utf8');
       const headings = matches(notices, /^==> (.*) <==$/gm).join();
       const parts = `zlib liburing fmtlib libnl3 elfutils libbpf libsodium cli11 nlohmann libuv
-        bzip2 xz-utils libzstd libarchive expat
+        bzip2 xz-utils libzstd libarchive expat utfcpp
         node-addon-api node-api-headers RUNTIME.LIBRARY.EXCEPTION COPYING-LGPLV3`;
       for (const name of parts.split(/\s+/)) assert.ok(headings.includes(name), name);
     });

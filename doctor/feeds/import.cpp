@@ -47,8 +47,7 @@ CveRecord read_cve_record(Document& document, const std::string& root) {
 }
 
 bool read_vendor_record(Document& document, Harvest& harvest) {
-  std::string_view start = document.block();
-  if (start.starts_with("\xef\xbb\xbf")) start.remove_prefix(3);
+  const std::string_view start = reports::without_byte_order_mark(document.block());
   if (reports::trimmed(start).starts_with('<')) return read_amazon_updateinfo(document, harvest);
   // A vendor's archive holds gigabytes about other CVEs.
   if (const std::string id = cve_in_name(document.name()); !id.empty() && !harvest.wants(id)) {
@@ -137,14 +136,22 @@ void drop_unchanged_built_ins(AdvisoryFile& file, const AdvisoryFile& own) {
   });
 }
 
-std::string coverage_of(const AdvisoryFile& file) {
+// The user's own words, and then the count, in place of an earlier import's.
+std::string coverage_of(const AdvisoryFile& file, std::string_view earlier) {
+  constexpr std::string_view kLead = "Imported: ";
+  std::string own(earlier);
+  if (const size_t start = own.find(kLead); start != std::string::npos) {
+    own.erase(start, std::min(own.find('.', start), own.size() - 1) + 1 - start);
+  }
+  own = std::string(reports::trimmed(own));
   std::vector<std::string> parts;
   if (!file.advisories.empty())
     parts.push_back(fmt::format("{} added or changed", file.advisories.size()));
   for (const auto& [vendor, count] : count_advisories_by_vendor(file.statements)) {
     parts.push_back(fmt::format("{}'s word on {}", vendor_title(vendor), count));
   }
-  return parts.empty() ? "" : fmt::format("Imported: {}.", reports::joined(parts, ", "));
+  if (parts.empty()) return own;
+  return fmt::format("{}{}{}{}.", own, own.empty() ? "" : " ", kLead, reports::joined(parts, ", "));
 }
 
 Import import_or_throw(std::span<const std::string> paths, const AdvisoryFile& own,
@@ -166,7 +173,7 @@ Import import_or_throw(std::span<const std::string> paths, const AdvisoryFile& o
   }
   for (const std::string& id : result.file.withdrawn) result.file.statements.erase(id);
   drop_unchanged_built_ins(result.file, own);
-  result.file.coverage = coverage_of(result.file);
+  result.file.coverage = coverage_of(result.file, own.coverage);
   // Servers refuse to start with a file that they cannot read.
   if (const auto again = parse_advisory_file(advisory_file_text(result.file)); !again) {
     throw FeedError("the result would be beyond an advisory file's limits: " + again.error());

@@ -281,6 +281,23 @@ test('an import keeps local corrections, and takes what is new', () => {
   assert.deepEqual(imported([cve(pinned.id, zcrx)], '--advisories', base).get(pinned.id), pinned);
 });
 
+test("an import keeps the file's own keys and words", () => {
+  const review = { by: 'Zoë', tickets: [412] };
+  const record = { ...builtInRecord('CVE-2026-43174'), review };
+  const own = { coverage: 'Our fleet.', owner: 'platform', vendor: 'us', advisories: [record] };
+  let file = { schemaVersion: 1, compiled: '2026-12-01', ...own };
+  for (const fix of ['6.18.70', '6.18.71']) {
+    const news = cve(record.id, { file: 'io_uring/zcrx.c', introduced: '6.15', stable: [fix] });
+    ({ file } = imported([news], '--advisories', save(file)));
+    assert.deepEqual(
+      [file.owner, file['version-1-vendor'], file.coverage],
+      ['platform', 'us', 'Our fleet. Imported: 1 added or changed.'],
+    );
+    const [updated] = file.advisories;
+    assert.deepEqual([updated.review, updated.ranges[0].fixed], [review, fix]);
+  }
+});
+
 test('an import takes the faults under io_uring that zero-copy receive reaches', () => {
   const open = { introduced: '4.18', stable: ['6.12.90', '6.18.30'], mainline: '7.1' };
   const driver = 'drivers/net/ethernet/broadcom/bnxt/bnxt.c';

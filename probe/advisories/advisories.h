@@ -25,6 +25,9 @@ struct VersionRange {
 
 inline constexpr size_t kRangesMax = 100;  // Of one advisory.
 
+// Keys that mean nothing to ferrings, each with its value as JSON. An import writes them back.
+using OwnKeys = std::vector<std::pair<std::string, std::string>>;
+
 struct Advisory {
   std::string id;
   std::string title;
@@ -40,6 +43,7 @@ struct Advisory {
   bool pinned = false;  // An import leaves the record exactly as it is.
   std::string note;
   std::vector<std::string> sources;
+  OwnKeys own_keys;
 
   bool operator==(const Advisory&) const = default;
 };
@@ -50,6 +54,7 @@ struct AdvisoryFile {
   std::vector<Advisory> advisories;
   StatementsById statements;
   std::set<std::string> withdrawn;  // Built-in advisories that no longer count.
+  OwnKeys own_keys;
 };
 
 reports::Parsed<AdvisoryFile> parse_advisory_file(std::string_view bytes);

@@ -73,10 +73,34 @@ std::string read_id(const Field& field) {
   return id;
 }
 
+OwnKeys read_own_keys(const Field& object, std::initializer_list<std::string> known) {
+  object.refuse_misspellings(known);
+  OwnKeys keys;
+  for (const auto& [name, field] : object.members()) {
+    if (std::ranges::count(known, name) == 0) keys.emplace_back(name, field.json().dump());
+  }
+  return keys;
+}
+
+OwnKeys read_own_root_keys(const Field& root) {
+  OwnKeys keys = read_own_keys(root, {"schemaVersion", "compiled", "coverage", "advisories"});
+  std::erase_if(keys, [](auto& key) { return key.first == "vendors" || key.first == "withdrawn"; });
+  if (const auto version = root.find("schemaVersion"); version && version->integer() > 1) {
+    root.refuse_misspellings({"vendors", "withdrawn"});
+  }
+  // A file of version 1 may have a "vendor", which a later one would be refused for.
+  for (auto& [name, value] : keys) {
+    if (reports::is_slip_for(name, "vendors") || reports::is_slip_for(name, "withdrawn")) {
+      name.insert(0, "version-1-");
+    }
+  }
+  return keys;
+}
+
 Advisory read_advisory(const Field& field, std::vector<VendorStatement>& statements) {
-  field.refuse_misspellings({"id", "title", "component", "path", "condition", "feature",
-                             "cvss_v3_1", "introduced_mainline", "fixed_mainline", "ranges",
-                             "pinned", "note", "source"});
+  OwnKeys own_keys = read_own_keys(
+      field, {"id", "title", "component", "path", "condition", "feature", "cvss_v3_1",
+              "introduced_mainline", "fixed_mainline", "ranges", "pinned", "note", "source"});
   if (field.find("vendors")) field.at("vendors").reject("this belongs at the top of the file");
   Advisory advisory{.id = read_id(field.at("id")),
                     .title = field.text_at("title"),
@@ -86,7 +110,8 @@ Advisory read_advisory(const Field& field, std::vector<VendorStatement>& stateme
                     .fixed_mainline = find_version(field, "fixed_mainline"),
                     .ranges = read_ranges(field.at("ranges"), statements),
                     .pinned = field.flag_at("pinned"),
-                    .note = field.text_at("note")};
+                    .note = field.text_at("note"),
+                    .own_keys = std::move(own_keys)};
   if (advisory.title.empty()) advisory.title = advisory.id;
   // A condition lifts the block on ZCRX, which a blank left in a template must not do.
   if (reports::trimmed(advisory.condition).empty()) advisory.condition = {};
@@ -111,12 +136,10 @@ Advisory read_advisory(const Field& field, std::vector<VendorStatement>& stateme
 
 AdvisoryFile read_advisory_file(const Field& root) {
   root.require_schema_version(kSchemaVersion);
-  root.refuse_misspellings({"schemaVersion", "compiled", "coverage", "advisories"});
-  // A file of version 1 may have a "vendor" among its own keys.
-  if (const auto version = root.find("schemaVersion"); version && version->integer() > 1) {
-    root.refuse_misspellings({"vendors", "withdrawn"});
-  }
-  AdvisoryFile file{.compiled = root.at("compiled").date(), .coverage = root.text_at("coverage")};
+  OwnKeys own_keys = read_own_root_keys(root);
+  AdvisoryFile file{.compiled = root.at("compiled").date(),
+                    .coverage = root.text_at("coverage"),
+                    .own_keys = std::move(own_keys)};
   std::set<std::string> ids;
   for (const Field& item : root.at("advisories").items(kAdvisoriesMax)) {
     std::vector<VendorStatement> statements;
@@ -154,6 +177,10 @@ void put_version(Json& object, const char* key, const std::optional<KernelVersio
   if (version) object[key] = version->to_string();
 }
 
+void put_own_keys(Json& object, const OwnKeys& keys) {
+  for (const auto& [name, value] : keys) object[name] = Json::parse(value);
+}
+
 void put_description(Json& object, const Advisory& advisory) {
   object["title"] = advisory.title;
   put_text(object, "component", advisory.component);
@@ -176,6 +203,7 @@ Json advisory_json(const Advisory& advisory) {
   if (advisory.pinned) object["pinned"] = true;
   put_text(object, "note", advisory.note);
   object["source"] = advisory.sources;
+  put_own_keys(object, advisory.own_keys);
   return object;
 }
 
@@ -199,6 +227,7 @@ std::string advisory_file_text(const AdvisoryFile& file) {
       root["vendors"][id].push_back(statement_json(statement));
     }
   }
+  put_own_keys(root, file.own_keys);
   return reports::json_text(root, false);
 }
 

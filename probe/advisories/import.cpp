@@ -258,8 +258,10 @@ reports::Parsed<CveRecord> parse_cve_record(std::string_view bytes) {
 Import import_advisories(const AdvisoryFile& base, std::vector<CveRecord> records,
                          const std::string& today) {
   std::map<std::string, CveRecord> pending = by_id(std::move(records));
-  Import result{
-      .file = {.compiled = today, .statements = base.statements, .withdrawn = base.withdrawn}};
+  Import result{.file = {.compiled = today,
+                         .statements = base.statements,
+                         .withdrawn = base.withdrawn,
+                         .own_keys = base.own_keys}};
   for (Advisory advisory : base.advisories) {
     const auto entry = pending.extract(advisory.id);
     if (entry && advisory.pinned) {

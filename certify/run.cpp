@@ -41,9 +41,8 @@ std::string summary(const reports::Traffic& traffic) {
   return text;
 }
 
-std::vector<std::string> default_path_advisories() {
+std::vector<std::string> default_path_advisories(const Result<AdvisoryFile>& advisories) {
   const KernelBase kernel = identify_kernel(read_kernel_names());
-  const auto advisories = host_advisories();
   if (!advisories) return {"any advisory (" + advisories.error().message() + ")"};
   std::vector<std::string> ids;
   for (const Assessment& one : assess_advisories(*advisories, kernel)) {
@@ -155,7 +154,8 @@ class Run {
   }
 
   Result<> preflight(Stage& done) {
-    const PreflightFacts facts{capabilities_, gather(), advisories_, default_path_advisories()};
+    const PreflightFacts facts{capabilities_, gather(), advisories_,
+                               default_path_advisories(advisory_file_)};
     evidence_.checks = judge_preflight(request_, facts);
     const auto count = [&](StepStatus status) {
       return std::ranges::count(evidence_.checks, status, &reports::PreflightCheck::status);
@@ -368,7 +368,8 @@ class Run {
   const Request& request_;
   const Capabilities& capabilities_;
   const RunObserver& observer_;
-  const ZcrxAdvisories advisories_ = host_zcrx_advisories();
+  const Result<AdvisoryFile> advisory_file_ = host_advisories();
+  const ZcrxAdvisories advisories_ = host_zcrx_advisories(advisory_file_);
   reports::Certificate certificate_;
   reports::Evidence& evidence_ = certificate_.evidence;
   Stage* current_ = nullptr;

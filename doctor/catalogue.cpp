@@ -212,10 +212,12 @@ std::string advisory_finding_id(const Advisory& advisory) {
   return "advisory." + advisory.id;
 }
 
+std::string switch_off_text(Feature feature) {
+  return fmt::format("set FERRINGS_DISABLE={}", feature_name(feature));
+}
+
 reports::Fix advisory_fix(const Advisory& advisory, std::string text) {
-  if (advisory.feature) {
-    text += fmt::format(", or set FERRINGS_DISABLE={}", feature_name(*advisory.feature));
-  }
+  if (advisory.feature) text += ", or " + switch_off_text(*advisory.feature);
   return {text};
 }
 

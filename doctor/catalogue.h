@@ -45,6 +45,7 @@ std::span<const FeatureKind> feature_kinds();
 
 std::string feature_finding_id(Feature feature);
 std::string advisory_finding_id(const Advisory& advisory);
+std::string switch_off_text(Feature feature);
 // `text`, and the feature to switch off if there is one.
 reports::Fix advisory_fix(const Advisory& advisory, std::string text);
 reports::Fix group_fix(const std::string& group);

@@ -50,8 +50,7 @@ Finding check_advisory(const Assessment& assessment, const Capabilities& capabil
     found.evidence += fmt::format("; {} is switched off", feature_name(*advisory.feature));
     found.optional = true;
   } else if (advisory.feature) {
-    found.workaround = {fmt::format("set FERRINGS_DISABLE={}", feature_name(*advisory.feature)),
-                        true};
+    found.workaround = {switch_off_text(*advisory.feature), true};
   }
   return found;
 }

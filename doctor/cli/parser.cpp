@@ -39,35 +39,20 @@ const Option& option_spelled(const Command& command, const std::string& word) {
   usage_error(reports::unknown_name("option", word, known));
 }
 
-// CLI11 reads "-i=lo" as the value "=lo", "--x=" as asking for the next word, and an unknown option
-// as an operand. This settles those cases first.
-std::vector<std::string> normalised(const Command& command, std::span<const std::string> words) {
-  std::vector<std::string> out;
-  for (size_t at = 0; at < words.size(); ++at) {
-    const std::string& word = words[at];
-    if (word == "--") {
-      out.insert(out.end(), words.begin() + static_cast<ptrdiff_t>(at), words.end());
-      break;
-    }
-    if (!word.starts_with('-') || word == "-") {
-      out.push_back(word);
-      continue;
-    }
-    const size_t equals = word.find('=');
-    const Option& option = option_spelled(command, word.substr(0, equals));
-    std::optional<std::string> value;
-    if (equals != std::string::npos) value = word.substr(equals + 1);
-    if (option.value == Value::none) {
-      value = switch_value(option, value.value_or("true"));
-    } else if (!value && at + 1 < words.size()) {
-      value = words[++at];
-    }
-    const bool is_stream = value == "-" && option.value == Value::file;
-    if (!value || (value->starts_with('-') && !is_stream)) reject(option, "needs a value");
-    out.push_back("--" + option.name);
-    out.push_back(*value);
+bool is_option(std::string_view word) {
+  return word.starts_with('-') && word.find_first_not_of("0123456789", 1) != std::string_view::npos;
+}
+
+// Only whole names pass: CLI11 would read "-output" as "-o utput", and "-i=lo" as the value "=lo".
+std::string by_long_name(const Command& command, const std::string& word) {
+  const size_t equals = std::min(word.find('='), word.size());
+  const Option& option = option_spelled(command, word.substr(0, equals));
+  if (option.value == Value::none && equals < word.size()) {
+    return fmt::format("--{}={}", option.name, switch_value(option, word.substr(equals + 1)));
   }
-  return out;
+  // CLI11 would take the next word in its place.
+  if (equals + 1 == word.size()) reject(option, "needs a value");
+  return "--" + option.name + word.substr(equals);
 }
 
 void check_value(const Option& option, const std::string& value) {
@@ -98,7 +83,10 @@ std::vector<std::string> checked_values(const Option& option, std::vector<std::s
     }
     if (values.empty()) reject(option, "needs a value");
   }
-  for (const std::string& value : values) check_value(option, value);
+  for (std::string& value : values) {
+    if (option.value == Value::none) value = switch_value(option, value);
+    check_value(option, value);
+  }
   return values;
 }
 
@@ -143,29 +131,41 @@ std::optional<Arguments> parse_arguments(const Command& command,
   CLI::App app;
   app.set_help_flag();
   app.allow_extras();
-  for (const Option& option : command.options) app.add_option("--" + option.name)->take_all();
-  std::vector<std::string> stack = normalised(command, words);
-  std::ranges::reverse(stack);
+  for (const Option& option : command.options) {
+    const std::string name = "--" + option.name;
+    (option.value == Value::none ? app.add_flag(name) : app.add_option(name))->take_all();
+  }
+  // CLI11 takes them from the back.
+  std::vector<std::string> stack;
+  for (const std::string& word : std::span(words.begin(), options_end)) {
+    stack.insert(stack.begin(), is_option(word) ? by_long_name(command, word) : word);
+  }
   try {
-    app.parse(stack);
+    app.parse(std::vector(stack));
+  } catch (const CLI::ArgumentMismatch&) {
+    reject(option_spelled(command, stack.front()), "needs a value");
   } catch (const CLI::ParseError& error) {
     usage_error(error.what());
   }
 
   Arguments arguments{.operands = app.remaining()};
   if (options_end != words.end()) {
-    arguments.operands.erase(std::ranges::find(arguments.operands, "--"));
+    arguments.operands.insert(arguments.operands.end(), options_end + 1, words.end());
   }
-  check_operands(command, arguments.operands);
   for (const Option& option : command.options) {
     std::vector<std::string> values = app.get_option("--" + option.name)->results();
+    for (const std::string& value : values) {
+      const bool is_stream = value == "-" && option.value == Value::file;
+      if (value.starts_with('-') && !is_stream) reject(option, "needs a value");
+    }
     const char* set = option.variable.empty() ? nullptr : std::getenv(option.variable.c_str());
     if (values.empty() && set != nullptr && *set != '\0') {
-      values = {option.value == Value::none ? switch_value(option, set) : set};
+      values = {set};
       arguments.from_environment.insert(option.name);
     }
     if (!values.empty()) arguments.values[option.name] = checked_values(option, values);
   }
+  check_operands(command, arguments.operands);
   return arguments;
 }
 

@@ -68,8 +68,7 @@ Result<AdvisoryFile> host_advisories() {
   return with_built_in_advisories(std::move(*own));
 }
 
-ZcrxAdvisories host_zcrx_advisories() {
-  const auto file = host_advisories();
+ZcrxAdvisories host_zcrx_advisories(const Result<AdvisoryFile>& file) {
   if (!file) return {.blocking = {file.error().message()}, .fix = "repair the advisory file"};
   return zcrx_advisories(assess_advisories(*file, identify_kernel(read_kernel_names())),
                          zcrx_risk_accepted());

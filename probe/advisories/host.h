@@ -26,7 +26,7 @@ std::string host_advisories_path();
 Result<AdvisoryFile> host_advisories();
 
 // What a server checks before it starts with zero-copy receive. A broken file blocks it.
-ZcrxAdvisories host_zcrx_advisories();
+ZcrxAdvisories host_zcrx_advisories(const Result<AdvisoryFile>& file = host_advisories());
 
 // The same for the features that a plan must leave out. A broken file allows no plan.
 void note_host_advisories(Capabilities& capabilities);

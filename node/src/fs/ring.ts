@@ -175,7 +175,7 @@ export function fileRingIfAny(): FileRing | string {
       }
     });
   }
-  return shared ?? String(offered.native ?? offered.fallbackReason);
+  return shared ?? offered.native ?? String(offered.fallbackReason);
 }
 
 /** A second ring, which a kernel thread polls, or the reason why there is none. */

@@ -1,7 +1,8 @@
 // Questions about names. They go to node:fs: the ring too would hand each to a worker thread.
 
 import { lstat, readlinkSync, realpath, stat, type Stats } from 'node:fs';
-import { setImmediate } from 'node:timers';
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { promisify } from 'node:util';
 
 type LookUp<T> = (file: string, done: (error: Error | null, answer: T) => void) => void;
 
@@ -10,19 +11,15 @@ type LookUp<T> = (file: string, done: (error: Error | null, answer: T) => void) 
  * last of them has asked, so no answer is older than its question.
  */
 function shared<T>(lookUp: LookUp<T>): (file: string) => Promise<T> {
+  // Cheaper than fs.promises.
+  const ask = promisify(lookUp);
   const due = new Map<string, Promise<T>>();
   return (file) => {
     let answer = due.get(file);
     if (answer !== undefined) return answer;
-    answer = new Promise<T>((resolve, reject) => {
-      setImmediate(() => {
-        due.delete(file);
-        try {
-          lookUp(file, (error, found) => (error ? reject(error) : resolve(found)));
-        } catch (error) {
-          reject(error as Error);
-        }
-      });
+    answer = nextTurn().then(() => {
+      due.delete(file);
+      return ask(file);
     });
     due.set(file, answer);
     return answer;

@@ -64,7 +64,10 @@ function waitersOf(socket: Socket): Set<() => void> {
   if (known !== undefined) return known;
   const waiters = new Set<() => void>();
   closeWaiters.set(socket, waiters);
-  socket.once('close', () => waiters.forEach((waiter) => waiter()));
+  const wake = (): void => waiters.forEach((waiter) => waiter());
+  socket.once('close', wake);
+  // In Node 20, a node:http2 stream that is reset during a write says only this.
+  socket.once('aborted', wake);
   return waiters;
 }
 

@@ -15,6 +15,7 @@
 #include "ferrings/probe/advisories/host.h"
 #include "ferrings/probe/nic/locality.h"
 #include "ferrings/probe/nic/topology.h"
+#include "ferrings/reports/text.h"
 #include "ferrings/transport/stream/sockets.h"
 #include "ferrings/zcrx/setup_plan.h"
 

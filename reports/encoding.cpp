@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstring>
 #include <iterator>
 
 #include "ferrings/reports/text.h"
@@ -31,7 +30,7 @@ Decoded from_utf8(std::string_view bytes) {
 template <typename Unit>
 Decoded from_units(std::string_view bytes, std::endian order) {
   std::basic_string<Unit> units(bytes.size() / sizeof(Unit), 0);
-  std::memcpy(units.data(), bytes.data(), units.size() * sizeof(Unit));
+  bytes.copy(reinterpret_cast<char*>(units.data()), units.size() * sizeof(Unit));
   if (order != std::endian::native)
     std::ranges::transform(units, units.begin(), std::byteswap<Unit>);
   const std::string broken = fmt::format("broken UTF-{} text", sizeof(Unit) * 8);

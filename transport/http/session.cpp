@@ -33,13 +33,13 @@ void Session::on_data(Stream& /*stream*/, Bytes bytes) {
   if (unread_.empty()) parse(input);
   if (!input.empty()) {
     unread_ += input;
-    peer_is_done_ = false;
+    if (peer_end_ == PeerEnd::announced) peer_end_ = PeerEnd::none;
   }
   settle();
 }
 
 void Session::on_end(Stream& /*stream*/) {
-  peer_ended_ = true;
+  if (!peer_has_ended()) peer_end_ = PeerEnd::seen;
   settle();
 }
 
@@ -55,7 +55,7 @@ bool Session::may_parse() const {
   if (!stream_.writable()) return false;
   if (parser_.in_head()) return true;
   if (may_yet_be_upgraded()) return false;
-  return takes_requests_ && unanswered_ < engine_.settings_.most_pipelined &&
+  return takes_requests() && unanswered_ < engine_.settings_.most_pipelined &&
          stream_.buffered_bytes() < kHighWaterBytes;
 }
 
@@ -76,8 +76,12 @@ void Session::parse(std::string_view& input) {
       case RequestParser::Event::need_more:
         return;
       case RequestParser::Event::head:
-        // Not after a body, which some clients follow with an empty line.
-        peer_is_done_ = !parser_.head().keep_alive && parser_.between_requests() && input.empty();
+        if (peer_has_ended()) {
+          peer_end_ = PeerEnd::seen;
+        } else if (!parser_.head().keep_alive && parser_.between_requests() && input.empty()) {
+          // Not after a body, which some clients follow with an empty line.
+          peer_end_ = PeerEnd::announced;
+        }
         begin_request(parser_.head());
         break;
       case RequestParser::Event::body:
@@ -99,7 +103,6 @@ void Session::parse(std::string_view& input) {
 void Session::begin_request(const RequestHead& head) {
   close_at_ = TimePoint::max();
   reprieves_.reset();
-  peer_end_reported_ = false;
   receiving_body_ = head.has_body();
   const EngineSettings& settings = engine_.settings_;
   Arrival arrival{
@@ -110,7 +113,7 @@ void Session::begin_request(const RequestHead& head) {
   const bool fixed =
       route != nullptr && (*route)->handler == 0 && (!head.upgrade || engine_.catch_all_);
   const bool stops_at_limit = arrival.at_limit && (fixed || !settings.limits.lenient);
-  if (stops_at_limit || !head.keep_alive || one_more_) takes_requests_ = false;
+  if (stops_at_limit || !head.keep_alive || admits_ == Admits::one_more) admits_ = Admits::nothing;
   asked_for_upgrade_ = head.upgrade;
 
   if (fixed) {
@@ -127,13 +130,13 @@ void Session::begin_request(const RequestHead& head) {
   if (head.upgrade || head.method == Method::connect) intake_ = Intake::deciding;
   ++unanswered_;
   arrival.handler = route != nullptr ? (*route)->handler : 0;
-  arrival.last = !takes_requests_;
+  arrival.last = !takes_requests();
   engine_.application_.on_request(*this, head, arrival);
 }
 
 void Session::end_body() {
   receiving_body_ = false;
-  if (!parser_.head().keep_alive) takes_requests_ = false;
+  if (!parser_.head().keep_alive) admits_ = Admits::nothing;
   if (route_) {
     owed_ = Owed::response;
     pay_route();
@@ -150,10 +153,10 @@ void Session::pay_route() {
   }
   const uint64_t before = stream_.written_bytes();
   taken_or_fail(stream_, engine_.send_fixed(stream_, *std::exchange(route_, nullptr),
-                                            route_has_body_, !takes_requests_));
+                                            route_has_body_, !takes_requests()));
   own_bytes_ += stream_.written_bytes() - before;
   ++stream_.connection().group().counters().fixed_responses;
-  if (!takes_requests_) close();
+  if (!takes_requests()) close();
 }
 
 // The parser stops at the preface's third byte, where it differs from every method.
@@ -183,7 +186,7 @@ void Session::fail(Fault fault) {
 void Session::settle() {
   if (successor_ != nullptr) return;
   const bool past_last_request =
-      intake_ == Intake::open && !takes_requests_ && parser_.between_requests();
+      intake_ == Intake::open && !takes_requests() && parser_.between_requests();
   // Only a lenient engine's application hands a refused head to another parser.
   const bool keeps_refused = engine_.settings_.limits.lenient && !receiving_body_;
   if (intake_ == Intake::finished || (intake_ == Intake::faulted && !keeps_refused) ||
@@ -195,8 +198,8 @@ void Session::settle() {
     reading_paused_ = full;
     full ? stream_.pause() : stream_.resume();
   }
-  if (peer_ended_) settle_peer_end();
-  if (!takes_requests_ && idle()) close();
+  if (peer_has_ended()) settle_peer_end();
+  if (!takes_requests() && idle()) close();
   arm_timer();
 }
 
@@ -205,13 +208,16 @@ void Session::settle_peer_end() {
     if (!parser_.between_requests()) {
       if (may_parse()) fail(Fault::truncated);
     } else if (unanswered_ == 0) {
-      if (!std::exchange(peer_end_reported_, true)) engine_.application_.on_last_request(*this);
+      report_peer_end();
       close();
     }
   }
-  if (waits_for_application() && !std::exchange(peer_end_reported_, true)) {
-    engine_.application_.on_last_request(*this);
-  }
+  if (waits_for_application()) report_peer_end();
+}
+
+void Session::report_peer_end() {
+  if (std::exchange(peer_end_, PeerEnd::reported) == PeerEnd::reported) return;
+  engine_.application_.on_last_request(*this);
 }
 
 // Whether nothing more will be parsed until the application has answered.
@@ -226,7 +232,7 @@ bool Session::waits_for_application() const {
 
 // Whatever held parsing back may have gone. The application is not called from its own calls.
 void Session::continue_later() {
-  if (!unread_.empty() || owed_ != Owed::nothing || peer_ended_ || receiving_body_) {
+  if (!unread_.empty() || owed_ != Owed::nothing || peer_has_ended() || receiving_body_) {
     request_flush();
   }
 }
@@ -260,7 +266,7 @@ void Session::share_input() {
   if (sharing_ != Sharing::off) return;
   sharing_ = Sharing::starting;
   // The application has taken the upgrade after all, so what follows is not HTTP.
-  if (asked_for_upgrade_) takes_requests_ = false;
+  if (asked_for_upgrade_) admits_ = Admits::nothing;
   request_flush();
 }
 
@@ -275,9 +281,9 @@ void Session::finish_response(bool closes) {
   --unanswered_;
   if (closes && unanswered_ == 0 && receiving_body_ && !route_ && intake_ == Intake::open) {
     // The application may answer first and read afterwards, so the body is still owed to it.
-    takes_requests_ = false;
+    admits_ = Admits::nothing;
     stream_.end();
-  } else if (closes || (!takes_requests_ && idle())) {
+  } else if (closes || (!takes_requests() && idle())) {
     close();
     return;
   }
@@ -311,7 +317,7 @@ void Session::proceed() {
   intake_ = Intake::open;
   // What was sent behind the request may be meant for the other protocol, and is not read as HTTP.
   const RequestHead& head = parser_.head();
-  if (head.chunked || unread_.size() > head.content_length) takes_requests_ = false;
+  if (head.chunked || unread_.size() > head.content_length) admits_ = Admits::nothing;
   request_flush();
 }
 
@@ -336,7 +342,7 @@ void Session::on_shutdown(Stream& stream) {
 void Session::complete_hand_over() {
   stream_.set_handler(*successor_);
   if (!unread_.empty()) successor_->on_data(stream_, bytes_of(unread_));
-  if (peer_ended_) successor_->on_end(stream_);
+  if (peer_has_ended()) successor_->on_end(stream_);
   retire();
 }
 
@@ -349,7 +355,7 @@ bool Session::idle() const {
 
 void Session::close() {
   intake_ = Intake::finished;
-  close_connection(stream_, peer_is_done_);
+  close_connection(stream_, peer_end_ == PeerEnd::announced);
 }
 
 void Session::close_if_idle() {
@@ -362,10 +368,10 @@ void Session::close_if_idle() {
 
 void Session::close_when_idle() {
   if (idle()) {
-    one_more_ = true;
+    if (takes_requests()) admits_ = Admits::one_more;
     close_if_idle();
   } else {
-    takes_requests_ = false;
+    admits_ = Admits::nothing;
   }
 }
 

@@ -69,6 +69,13 @@ class Session final : public Handle, private Handler {
     finished,  // Closed or handed over.
   };
 
+  enum class Admits : uint8_t { requests, one_more, nothing };
+  enum class PeerEnd : uint8_t {
+    none,
+    announced,  // In a request without a body, after which it has sent nothing.
+    seen,
+    reported,  // To the application, since its newest request.
+  };
   // What a fixed route has to write next, once the responses before it are finished.
   enum class Owed : uint8_t { nothing, continuation, response };
   enum class Sharing : uint8_t { off, starting, on };
@@ -87,6 +94,8 @@ class Session final : public Handle, private Handler {
   void on_timer() override;
   void on_teardown() override { stream_.destroy(); }
 
+  [[nodiscard]] bool takes_requests() const { return admits_ != Admits::nothing; }
+  [[nodiscard]] bool peer_has_ended() const { return peer_end_ >= PeerEnd::seen; }
   [[nodiscard]] bool may_yet_be_upgraded() const;
   [[nodiscard]] bool may_parse() const;
   [[nodiscard]] bool idle() const;
@@ -101,6 +110,7 @@ class Session final : public Handle, private Handler {
   void fail(Fault fault);
   void settle();
   void settle_peer_end();
+  void report_peer_end();
   void complete_hand_over();
   void continue_later();
   void write(std::string_view text);
@@ -128,17 +138,14 @@ class Session final : public Handle, private Handler {
   Intake intake_ = Intake::open;
   Owed owed_ = Owed::nothing;
   Sharing sharing_ = Sharing::off;
+  Admits admits_ = Admits::requests;
+  PeerEnd peer_end_ = PeerEnd::none;
   bool expects_http2_ = false;
-  bool takes_requests_ = true;
-  bool one_more_ = false;      // The next request is the last.
-  bool peer_is_done_ = false;  // It said so, in a request without a body, and has kept to that.
   bool route_has_body_ = false;
   bool asked_for_upgrade_ = false;  // The newest request.
   bool receiving_body_ = false;
   bool held_;
   bool reading_paused_ = false;
-  bool peer_ended_ = false;
-  bool peer_end_reported_ = false;
   bool silence_reported_ = false;
 };
 

@@ -1,5 +1,7 @@
 #include "ferrings/transport/stream/listener.h"
 
+#include <poll.h>
+
 namespace ferrings {
 namespace {
 
@@ -10,6 +12,12 @@ constexpr int kAcceptsPerTurn = 64;
 
 bool ends_only_this_attempt(int error) {
   return error == ECANCELED || error == ECONNABORTED || error == EINTR;
+}
+
+// accept() makes a socket and a file before it finds that nobody waits.
+bool has_waiting_client(int listener) {
+  pollfd entry{.fd = listener, .events = POLLIN, .revents = 0};
+  return poll(&entry, 1, 0) != 0;
 }
 
 }  // namespace
@@ -70,8 +78,11 @@ void Listener::offer_clients() {
 }
 
 Connection* Listener::accept_one() {
-  if (accepting_ == Accepting::offered) watch_again();
-  if (accepting_ == Accepting::backing_off) return nullptr;
+  if (accepting_ == Accepting::offered) {
+    watch_again();
+  } else if (accepting_ == Accepting::backing_off || !has_waiting_client(socket_.get())) {
+    return nullptr;
+  }
   sockaddr_in6 peer{};
   socklen_t size = sizeof peer;
   Fd socket(accept4(socket_.get(), reinterpret_cast<sockaddr*>(&peer), &size, SOCK_CLOEXEC));

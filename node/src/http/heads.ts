@@ -5,7 +5,7 @@
 import http from 'node:http';
 
 import { symbolOf } from '../base/reflection';
-import { callInherited, inherited, nodesOwn, type Response } from './node-internals';
+import { BareObject, callInherited, inherited, nodesOwn, type Response } from './node-internals';
 
 type Entries = Record<string, [name: string, value: unknown] | undefined>;
 type Holder = Response & Record<symbol, Entries | null>;
@@ -47,10 +47,6 @@ const { now } = Date;
 
 const fields = new Map<unknown, Field>();
 
-/** Node's has no prototype, which makes it a slow dictionary. This one inherits nothing either. */
-const NoEntries = function () {} as unknown as new () => Entries;
-NoEntries.prototype = Object.create(null) as object;
-
 function newField(name: unknown): Field | undefined {
   if (typeof name !== 'string' || name.length > LONGEST_NAME || !TOKEN.test(name)) return undefined;
   // As a key it is interned, once.
@@ -77,18 +73,19 @@ function fieldWith(name: unknown, value: unknown): Field | undefined {
 }
 
 export function setHeader(this: Holder, name: string, value: unknown): unknown {
-  const plain = inherited(this).setHeader === SET_HEADER && !this._header;
+  const plain = !this._header && inherited(this).setHeader === SET_HEADER;
   const field = plain ? fieldWith(name, value) : undefined;
   if (field === undefined) return callInherited(this, 'setHeader', setHeader, [name, value]);
-  (this[HEADERS] ??= new NoEntries())[field.key] = [name, value];
+  (this[HEADERS] ??= new BareObject<Entries>())[field.key] = [name, value];
   return this;
 }
 
 export function getHeader(this: Holder, name: string): unknown {
+  const entries = this[HEADERS];
   const plain = inherited(this).getHeader === GET_HEADER;
   const field = plain ? (fields.get(name) ?? newField(name)) : undefined;
   if (field === undefined) return callInherited(this, 'getHeader', getHeader, [name]);
-  return this[HEADERS]?.[field.key]?.[1];
+  return entries?.[field.key]?.[1];
 }
 
 const automatic = { until: 0, keepAliveMs: NaN, lines: '' };
@@ -125,7 +122,7 @@ function isUsual(response: Response): boolean {
 }
 
 function storeUsualHead(response: Holder, statusLine: string, headers: unknown): boolean {
-  if (!isUsual(response) || Array.isArray(headers)) return false;
+  if (Array.isArray(headers)) return false;
   let head = statusLine;
   let declared: unknown;
   if (headers) {
@@ -157,7 +154,7 @@ function storeUsualHead(response: Holder, statusLine: string, headers: unknown):
 }
 
 export function storeHeader(this: Holder, statusLine: string, headers: unknown): void {
-  if (inherited(this)._storeHeader === STORE_HEADER && storeUsualHead(this, statusLine, headers))
-    return;
+  const plain = isUsual(this) && inherited(this)._storeHeader === STORE_HEADER;
+  if (plain && storeUsualHead(this, statusLine, headers)) return;
   callInherited(this, '_storeHeader', storeHeader, [statusLine, headers]);
 }

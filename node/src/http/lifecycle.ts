@@ -9,7 +9,7 @@ import http from 'node:http';
 import { symbolOf } from '../base/reflection';
 import { LONGEST_COPY } from '../loop/channel';
 import { hasReader } from '../net/request-bodies';
-import { inherited, nodesOwn, type Request, type Response } from './node-internals';
+import { BareObject, inherited, nodesOwn, type Request, type Response } from './node-internals';
 import type { HttpSocket } from './socket';
 
 type WithSymbols<Value> = Record<symbol, Value>;
@@ -27,7 +27,7 @@ const SEND = nodesOwn(prototype, '_send', '_headerSent');
 const WRITE_RAW = nodesOwn(prototype, '_writeRaw', '_onPendingData');
 const ASSIGN_SOCKET = nodesOwn(prototype, 'assignSocket', 'onServerResponseClose');
 const DETACH_SOCKET = nodesOwn(prototype, 'detachSocket', 'onServerResponseClose');
-const EMIT = (EventEmitter.prototype as { emit: unknown }).emit;
+const { emit: EMIT, on: ON } = EventEmitter.prototype as Record<'emit' | 'on', unknown>;
 
 /** With a usual head, that is one copy. */
 const LONGEST_BODY = LONGEST_COPY - 2048;
@@ -52,6 +52,17 @@ export function assignSocket(response: Response, socket: HttpSocket): void {
 export function detachSocket(response: Response, socket: HttpSocket): void {
   if (!hasPlainSocketMethods(response)) return response.detachSocket(socket);
   socket.engineResponse = response.socket = null;
+}
+
+/** A new response's listeners are in a dictionary, which is slow to add to and to look at. */
+export function listenForFinish(response: Response, listener: () => void): void {
+  if (response._eventsCount !== 0 || (response as { on: unknown }).on !== ON) {
+    response.on('finish', listener);
+  } else {
+    response._events = new BareObject();
+    response._events.finish = listener;
+    response._eventsCount = 1;
+  }
 }
 
 /** What takes a short response in one go. */
@@ -84,9 +95,9 @@ export function endInOneWrite(
   const body = given ?? '';
   if (typeof body !== 'string' && !(body instanceof Uint8Array)) return false;
   const plain =
-    inherited(response).end === END &&
     response._send === path._send &&
-    response._writeRaw === path._writeRaw;
+    response._writeRaw === path._writeRaw &&
+    inherited(response).end === END;
   if (!plain || body.length > LONGEST_BODY || !mayEndInOneWrite(response, socket)) return false;
   if (!response._header) {
     response._contentLength = typeof body === 'string' ? Buffer.byteLength(body) : body.length;

@@ -50,7 +50,14 @@ export interface Response extends Omit<http.ServerResponse<Request>, 'socket' | 
 type Method = (...list: unknown[]) => unknown;
 export type Methods = Record<'end' | 'setHeader' | 'getHeader' | '_storeHeader', Method>;
 
-/** The methods that a response would have without its own. */
+/** Inherits nothing, like Node's objects without a prototype, but is not a slow dictionary. */
+export const BareObject = function () {} as unknown as new <Fields>() => Fields;
+BareObject.prototype = Object.create(null) as object;
+
+/**
+ * The methods that a response would have without its own. It is free once a property of the response
+ * has been read, since V8 then knows its shape.
+ */
 export const inherited = (response: Response): Methods =>
   Object.getPrototypeOf(response) as Methods;
 

@@ -12,6 +12,7 @@ import {
   endInOneWrite,
   finishUnobserved,
   isObserved,
+  listenForFinish,
   releaseRequest,
 } from './lifecycle';
 import {
@@ -90,7 +91,7 @@ export abstract class ResponseQueue {
     queued[REQUEST] = request;
     addShortCuts(response);
     if (this.responses.push(queued) === this.#submitted + 1) this.#giveSocket(response);
-    response.on('finish', onFinish);
+    listenForFinish(response, onFinish);
   }
 
   #giveSocket(response: Response): void {
@@ -198,6 +199,7 @@ export abstract class ResponseQueue {
     const hadTheSocket = at === this.#submitted;
     if (hadTheSocket) this.#submit(response);
     if (at === responses.length - 1) responses.pop();
+    else if (at === 0) responses.shift();
     else responses.splice(at, 1);
     this.#submitted--;
     releaseRequest(response[REQUEST], response, socket);

@@ -1,3 +1,4 @@
+import { Buffer } from 'node:buffer'; // The global is a getter.
 import { performance } from 'node:perf_hooks';
 
 import { reportUncaught } from '../base/errors';
@@ -48,6 +49,15 @@ export interface LoopEndpoint extends Receiver {
   prepareForExit(): void;
 }
 
+/** What write() and toString() call, once they have checked their arguments and looked it up. */
+interface RawBuffer extends Buffer {
+  utf8Write(text: string, offset: number, most: number): number;
+  latin1Slice(start: number, end: number): string;
+}
+
+// eslint-disable-next-line @typescript-eslint/unbound-method -- It is called on a Buffer.
+const { slice: copyOf } = Uint8Array.prototype;
+
 const loops = new Set<Loop>();
 /** Servers of one thread share a loop, if they ask for the same one. */
 const inlineLoops = new Map<string, Loop>();
@@ -72,6 +82,11 @@ function onExit(): void {
   deliverBeforeExit();
 }
 
+/** A request that came with its body is one piece of work, and the clock is not read within it. */
+function isWithinRequest(type: Event, next: Event): boolean {
+  return next === Event.HttpBodyEnd || (type === Event.HttpRequest && next === Event.Data);
+}
+
 /** Whether the loop has had its last ordinary turn. Later 'exit' listeners may still write. */
 export const isExiting = (): boolean => exitDeadline !== undefined;
 
@@ -90,8 +105,8 @@ export class Loop extends CommandWriter {
 
   protected readonly words = new Uint32Array(MOST_COMMANDS * MESSAGE_WORDS);
   /** Where commands put their bytes. */
-  readonly #payload = Buffer.allocUnsafeSlow(PAYLOAD_BYTES);
-  readonly #buffers = [Buffer.allocUnsafeSlow(INBOX_BYTES)];
+  readonly #payload = Buffer.allocUnsafeSlow(PAYLOAD_BYTES) as RawBuffer;
+  readonly #buffers = [Buffer.allocUnsafeSlow(INBOX_BYTES) as RawBuffer];
   #holds = 0;
   #users = 0;
   #threadEnded = false;
@@ -191,8 +206,13 @@ export class Loop extends CommandWriter {
     const longest = typeof data === 'string' ? data.length * 3 : data.length;
     const offset = this.#reserve(longest);
     let length = longest;
-    if (typeof data === 'string') length = this.#payload.write(data, offset, longest, encoding);
-    else if (length > 0) this.#payload.set(data, offset);
+    if (typeof data !== 'string') {
+      if (length > 0) this.#payload.set(data, offset);
+    } else if (encoding === undefined || encoding === 'utf8') {
+      length = this.#payload.utf8Write(data, offset, longest);
+    } else {
+      length = this.#payload.write(data, offset, longest, encoding);
+    }
     this.state[State.PayloadBytes] += length;
     return length;
   }
@@ -232,9 +252,8 @@ export class Loop extends CommandWriter {
     const buffer = this.#buffers[index];
     if (index > 0) return length === buffer.length ? buffer : buffer.subarray(0, length);
     const offset = events[at + DataEvent.Offset];
-    const chunk = Buffer.allocUnsafeSlow(length);
-    buffer.copy(chunk, 0, offset, offset + length);
-    return chunk;
+    // Unlike Buffer's copy(), this leaves a short chunk in V8's heap, with no memory to free.
+    return copyOf.call(buffer, offset, offset + length) as Buffer;
   }
 
   /** The same, as Latin-1 text. */
@@ -243,7 +262,7 @@ export class Loop extends CommandWriter {
     const length = events[at + DataEvent.Length];
     if (length === 0) return '';
     const offset = events[at + DataEvent.Offset];
-    return this.#buffers[events[at + DataEvent.Buffer]].toString('latin1', offset, offset + length);
+    return this.#buffers[events[at + DataEvent.Buffer]].latin1Slice(offset, offset + length);
   }
 
   /**
@@ -271,7 +290,7 @@ export class Loop extends CommandWriter {
       }
       this.push();
       const next = at + MESSAGE_WORDS;
-      if (next < end && performance.now() > deadline) {
+      if (next < end && !isWithinRequest(type, events[next]) && performance.now() > deadline) {
         events.copyWithin(kept, next, end);
         kept += end - next;
         break;

@@ -60,7 +60,7 @@ spec:
             readOnlyRootFilesystem: true
             capabilities:
               drop: [ALL]
-              add: [NET_ADMIN, IPC_LOCK] # Zero-copy receive is not ready without them.
+              add: [NET_ADMIN] # Zero-copy receive is not ready without it.
           resources:
             requests: { cpu: 10m, memory: 32Mi }
             limits: { memory: 256Mi }

@@ -107,6 +107,15 @@ test('the pod writes metrics and labels, and SIGTERM ends its sleep', LIMIT, asy
   assert.equal(await pod.exit, 0, pod.log);
 });
 
+test('the pod is held to the limit on locked memory, as other pods are', LIMIT, async (t) => {
+  const pod = start(t, { args: ['--json'] });
+  while (!/"host\.memlock"[^}]*\}/.test(pod.log)) {
+    assert.ok(pod.running(), pod.log);
+    await sleep(20);
+  }
+  assert.match(pod.log, /the locked-memory limit is|locked memory has no limit/);
+});
+
 test("the doctor's own seccomp profile changes none of its findings", LIMIT, async (t) => {
   const confined = await nextRun(start(t));
   const unconfined = await nextRun(start(t, { seccomp: undefined }));

@@ -111,6 +111,9 @@ describe("what needs Node's own TLS", () => {
           for (const bytes of [bytesReceived, bytesSent])
             assert.ok(bytes > MiB && bytes < 1.1 * MiB);
         }
+        await new Promise((resolve) => server.close(resolve));
+        await listen(t, server);
+        assert.equal(server.info().bytesReceived, 0);
       });
     }
   }

@@ -96,6 +96,7 @@ export class IoUringTlsTransportServer extends TransportServer<tls.TLSSocket> {
   /** @internal */
   protected prepare(settings: Settings): boolean {
     settings.startPaused = true;
+    this.#acceptor.resetCounts();
     this.#acceptor.onNodeSocket = (socket, carrier) => {
       this.#carriers.set(socket, carrier);
       if (settings.idleTimeoutMs > 0) closeWhenIdle(socket, settings.idleTimeoutMs);

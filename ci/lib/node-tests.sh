@@ -4,7 +4,7 @@
 # These take their backend from FERRINGS_BACKEND, and assert that they ran on it.
 # shellcheck disable=SC2034 # For the scripts that source this.
 SOCKET_TESTS=(
-  node/test/{buffers,closing,data,facade,files-send,https,idle-timeout,net,net-own}.test.js
+  node/test/{buffers,closing,data,facade,files-send,https,idle-timeout,net,net-*}.test.js
   node/test/{process,raw-servers,real-software,request-bodies,restart,tls,transport,waiting}.test.js
   node/test/{http-*,http2*,one-port,register*,static,tls-*,ws*}.test.js
 )

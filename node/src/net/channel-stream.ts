@@ -8,7 +8,7 @@ import { isExiting } from '../loop/loop';
 import { Closing } from '../loop/protocol';
 import { type SystemError, withCode, writeCancelled } from '../base/errors';
 import type { SendFileOptions } from './file-range';
-import { abandonFiles, aheadOfFiles, sendFile, strandsFile } from './send-to-socket';
+import { abandonFiles, aheadOfFiles, holdsFile, sendFile } from './send-to-socket';
 import { isWrappedByNode } from './node-wrappers';
 import { keepBodiesForReaders } from './request-bodies';
 
@@ -381,7 +381,7 @@ export abstract class ChannelStream extends Duplex {
   /** @internal */
   onProcessExit(): void {
     this.#handOverQueue();
-    if (strandsFile(this)) this.cutOffByExit();
+    if (holdsFile(this)) this.cutOffByExit();
   }
 
   /** @internal At an exit: a reset, so that the peer cannot take a part for the whole. */

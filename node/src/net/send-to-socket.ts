@@ -219,9 +219,6 @@ export function holdsFile(stream: Stream): boolean {
   return sender !== undefined && (sender.busy || (stream.writableBuffer ?? []).some(fileOf));
 }
 
-/** Whether a file cannot be sent without further turns of the event loop. Its end never can. */
-export const strandsFile = holdsFile;
-
 /** Those of a stream's queued writes that can be sent out of turn without overtaking a file. */
 export function aheadOfFiles<T extends { chunk: unknown }>(stream: Duplex, queued: T[]): T[] {
   const sender = senders.get(stream);

@@ -11,7 +11,7 @@ const os = require('node:os');
 const path = require('node:path');
 
 const { median } = require('../../../lib/median');
-const { compare } = require('../lib/compare');
+const { compare, floorServer } = require('../lib/compare');
 const { wrk } = require('../lib/load');
 
 const BLOCK = 4096;
@@ -291,12 +291,13 @@ const send = (ours, theirs) => (settings) =>
     }).run(settings);
   });
 
-const serveStatic = (bytes, connections) => (settings) =>
+const serveStatic = (bytes, connections, floor) => (settings) =>
   inFolder((folder) => {
     fs.writeFileSync(path.join(folder, 'index.html'), randomBytes(bytes));
     return compare({
       ours: { server: ['static.js', 'ferrings', folder] },
       theirs: { server: ['static.js', 'express', folder], label: 'express.static' },
+      floor,
       load: wrk({ connections }),
       targets: { perCpu: { least: 3 } },
     }).run(settings);
@@ -309,6 +310,6 @@ module.exports = [
   { name: 'files-random', run: random },
   { name: 'files-send-socket', run: send('socket', 'node:net') },
   { name: 'files-send-response', run: send('response', 'node:http') },
-  { name: 'files-static-4k', run: serveStatic(BLOCK, 100) },
+  { name: 'files-static-4k', run: serveStatic(BLOCK, 100, floorServer(true, BLOCK)) },
   { name: 'files-static-1m', run: serveStatic(MIB, 10) },
 ];

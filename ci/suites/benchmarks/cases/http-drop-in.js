@@ -1,9 +1,9 @@
 'use strict';
 
-const { compare } = require('../lib/compare');
+const { compare, floorServer } = require('../lib/compare');
 const { upload, wrk, wrkWithScript } = require('../lib/load');
 
-function against(name, application, { kind = 'register', options = {}, load = wrk(), targets }) {
+function against(name, application, { kind = 'register', options = {}, load = wrk(), ...rest }) {
   return compare({
     name,
     ours: { server: ['http.js', kind, application, JSON.stringify(options)] },
@@ -12,7 +12,7 @@ function against(name, application, { kind = 'register', options = {}, load = wr
       label: 'node:http',
     },
     load,
-    targets,
+    ...rest,
   });
 }
 
@@ -40,7 +40,11 @@ module.exports = [
     load: wrk({ close: true }),
     targets: atLeast(3),
   }),
-  against('http/keep-alive', 'plain', { kind: 'ferrings', targets: atLeast(2.2) }),
+  against('http/keep-alive', 'plain', {
+    kind: 'ferrings',
+    floor: floorServer(true),
+    targets: atLeast(2.2),
+  }),
   against('http/io-thread', 'plain', { kind: 'ferrings', options: { ioThread: true } }),
   against('http/express5', 'express', { targets: atLeast(2) }),
   against('http/express4', 'express4', {}),
@@ -48,7 +52,7 @@ module.exports = [
     load: wrkWithScript('json-post.lua'),
     targets: atLeast(1.4),
   }),
-  against('http/fastify', 'fastify', { targets: atLeast(1.8) }),
+  against('http/fastify', 'fastify', { floor: floorServer(true), targets: atLeast(1.8) }),
   against('http/epoll/express5', 'express', { options: { backend: 'epoll' } }),
   against('http/epoll/fastify', 'fastify', { options: { backend: 'epoll' } }),
   ...[0.1, 1, 5].map(work),

@@ -30,14 +30,21 @@ const against = (name, application, load, theirs, least, options = {}) =>
     name: `engine/${name}`,
     ours: { server: ['http-engine.js', 'engine', application, JSON.stringify(options)] },
     theirs,
-    floor: least && theirs.install && floorServer(load !== CLOSE),
+    floor: least && theirs !== onRing && floorServer(load !== CLOSE),
     load,
     targets: least ? { perCpu: { least } } : {},
   });
 
 const plain = (options = '{}') => ({ server: ['http-engine.js', 'engine', 'plain', options] });
 const latency = (name, load, targets) =>
-  compare({ name: `engine/${name}`, ours: plain(), theirs: node('plain'), load, targets });
+  compare({
+    name: `engine/${name}`,
+    ours: plain(),
+    theirs: node('plain'),
+    floor: floorServer(true),
+    load,
+    targets,
+  });
 const STAYS_OPEN = '{"keepAliveTimeout":0}';
 
 module.exports = [

@@ -33,6 +33,7 @@ module.exports = [
     ours: ours('facade', 'keep-alive'),
     theirs: node('keep-alive'),
     load: wrk({ connections: 1 }),
+    floor: floorServer(true),
     targets: { p50: { most: 1 } },
   }),
   compare({

@@ -75,10 +75,7 @@ function compare({
           ours: median(pairs.map(([a]) => a[key])),
           theirs: median(pairs.map(([, b]) => b[key])),
           ratio: median(pairs.map(([a, b]) => a[key] / b[key])),
-          floorRatio:
-            key === 'perCpu' && servers[2]
-              ? median(pairs.map(([, b, c]) => c[key] / b[key]))
-              : undefined,
+          floorRatio: servers[2] && median(pairs.map(([, b, c]) => c[key] / b[key])),
           target: targets[key],
         }));
       if (targets.systemCalls) {
@@ -99,8 +96,8 @@ function compare({
 }
 
 /** The fixed server, which answers in C++. */
-const floorServer = (keepAlive) => ({
-  server: ['http.js', 'fixed', 'plain', JSON.stringify({ keepAlive })],
+const floorServer = (keepAlive, bodyBytes) => ({
+  server: ['http.js', 'fixed', 'plain', JSON.stringify({ keepAlive, bodyBytes })],
 });
 
 module.exports = { compare, floorServer };

@@ -13,7 +13,8 @@ const { withSubjects } = require('./subject');
 const IDLE_CONNECTIONS = 10_000;
 const BATCH = 250;
 const BODY_BYTES = 250e6;
-const RUNS = 3;
+const RUNS = 5;
+const NATIVE_ECHO = { server: ['tcp.js', 'native-echo', 'echo', '{"keepAlive":true}'] };
 
 /** Each has had one answer. */
 async function openConnections(port, count) {
@@ -48,17 +49,18 @@ async function peakMibForBody({ port }) {
   return peak / 1024;
 }
 
-const memoryCase = (measure, take) => (name, ours, theirs) => ({
+const memoryCase = (measure, take, floor) => (name, ours, theirs) => ({
   name,
   async run({ progress }) {
-    const figures = [[], []];
+    const servers = [ours, theirs, ...(floor ? [floor] : [])];
+    const figures = servers.map(() => []);
     for (let run = 0; run < RUNS; run++) {
-      for (const [side, server] of [ours, theirs].entries()) {
+      for (const [side, server] of servers.entries()) {
         figures[side].push(await withSubjects([server], ([subject]) => take(subject)));
       }
       progress();
     }
-    const [mine, peers] = figures.map(median);
+    const [mine, peers, least] = figures.map(median);
     return [
       {
         measure,
@@ -66,6 +68,7 @@ const memoryCase = (measure, take) => (name, ours, theirs) => ({
         theirs: peers,
         peer: theirs.label,
         ratio: mine / peers,
+        floorRatio: least && least / peers,
         target: { most: 1 },
       },
     ];
@@ -73,6 +76,6 @@ const memoryCase = (measure, take) => (name, ours, theirs) => ({
 });
 
 module.exports = {
-  idleMemory: memoryCase('KiB each, at 10,000', kibPerIdleConnection),
+  idleMemory: memoryCase('KiB each, at 10,000', kibPerIdleConnection, NATIVE_ECHO),
   bodyMemory: memoryCase('peak MiB, for 250 MB', peakMibForBody),
 };

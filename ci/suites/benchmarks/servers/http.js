@@ -92,7 +92,9 @@ function createServer() {
 async function main() {
   if (kind === 'fixed') {
     const { UringHttpServer } = require('ferrings');
-    return announce(new UringHttpServer({ ...options, responseBody: BODY }).start().port);
+    const { bodyBytes = 0, ...rest } = options;
+    const responseBody = BODY.padEnd(bodyBytes);
+    return announce(new UringHttpServer({ ...rest, responseBody }).start().port);
   }
   const server = await createServer();
   server.listen(0, '127.0.0.1', 1024, () => {

@@ -175,24 +175,39 @@ for (const [kind, [createServer, connect]] of Object.entries(SOCKETS)) {
       assert.ok((await collect(client)).equals(bytes));
     });
 
-    const SIZE = 40e6;
+    const SIZE = 20e6;
+    const overwrite = (path, bytes) => fs.writeFileSync(path, bytes, { flag: 'r+' });
+    const append = (path) => fs.appendFileSync(path, 'more');
+    /** What becomes of a file at rest, and of one in use. */
     const changes = {
-      'is changed in place': ['ESTALE', (path) => fs.writeFileSync(path, 'new', { flag: 'r+' })],
+      'is changed in place': ['ESTALE', 'ESTALE', (path) => overwrite(path, 'new')],
+      'is changed and grows': [
+        'ESTALE',
+        'ESTALE',
+        (path) => (overwrite(path, 'new'), append(path)),
+      ],
       'is written anew, longer': [
+        'ESTALE',
         'ESTALE',
         (path) => fs.writeFileSync(path, Buffer.alloc(SIZE + 1, 1)),
       ],
-      'is written anew with the same date': [
+      'is written anew with an old date': [
         'ESTALE',
-        (path) => (fs.writeFileSync(path, Buffer.alloc(SIZE, 1), { flag: 'r+' }), settle(path)),
+        'ESTALE',
+        (path) => (overwrite(path, Buffer.alloc(SIZE, 1)), settle(path)),
       ],
-      'is appended to': [SIZE, (path) => fs.appendFileSync(path, 'more')],
-      'is replaced by renaming': [SIZE, (path) => fs.renameSync(makeFile(5).path, path)],
+      'is appended to': ['ESTALE', SIZE, append],
+      'is replaced by renaming': [SIZE, SIZE, (path) => fs.renameSync(makeFile(5).path, path)],
     };
-    for (const [name, [outcome, change]] of Object.entries(changes)) {
-      test(`gives one version or fails when the file ${name}`, async (t) => {
+    const cases = Object.entries(changes).flatMap(([name, [atRest, inUse, change]]) => [
+      [`at rest ${name}`, atRest, change, 1e9],
+      [`in use ${name}`, inUse, change],
+    ]);
+    for (const [name, outcome, change, date] of cases) {
+      test(`gives one version or fails when a file ${name}`, async (t) => {
         const { client, socket } = await pair(t);
         const path = makeHugeFile(SIZE);
+        fs.utimesSync(path, 0, date ?? new Date());
         const sent = socket.sendFile(path).catch(({ code }) => code);
         socket.end();
         await once(client, 'readable');

@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import { constants, type PathLike, promises as nodeFs, type Stats } from 'node:fs';
 
 import { EINVAL, EISDIR } from '../base/errno';
@@ -33,8 +34,8 @@ export interface OpenFile {
 const MOST_SPLICES = 64;
 const CHUNK_BYTES = 64 * 1024;
 const SHORT_END_BYTES = 4096;
-/** Spliced pages stay the file's until the peer has them, so a file that is in use is copied. */
-const SETTLED_MS = 2000;
+/** A file that was written this recently may well be written again, as a log or a database is. */
+const IN_USE_MS = 60_000;
 
 let splices = 0;
 
@@ -56,7 +57,7 @@ function beyondEnd(end: number, size: number): RangeError {
 const endedEarly = (): Error =>
   withCode(new Error('The file ended before the range that was being sent'), 'ENODATA');
 const overwritten = (): Error =>
-  withCode(new Error('The file was overwritten while it was being sent'), 'ESTALE');
+  withCode(new Error('The file was written to while it was being sent'), 'ESTALE');
 
 /** Fewer than `length` bytes only at the end of the file. */
 export async function readAt(file: OpenFile, position: number, length: number): Promise<Buffer> {
@@ -72,6 +73,9 @@ export async function readAt(file: OpenFile, position: number, length: number): 
 
 const completion = (start: (sent: Sent) => void): Promise<void> =>
   new Promise((resolve, reject) => start((error) => (error ? reject(error) : resolve())));
+
+const writerTo = (sink: FileSink) => (chunk: Buffer) =>
+  completion((sent) => sink.write(chunk, sent));
 
 /** Part of an open regular file, on its way to a connection. */
 export class FileRange {
@@ -123,19 +127,36 @@ export class FileRange {
    */
   async sendTo(sink: FileSink): Promise<number> {
     const { offset, length, stats } = this;
-    if (stats === undefined || !length) return this.#stream(sink, length);
+    if (stats === undefined || !length) return this.#stream(length, writerTo(sink));
     const heldBack = sink.sendsShortWrites ? SHORT_END_BYTES : CHUNK_BYTES;
     const leading = length > CHUNK_BYTES ? length - heldBack : 0;
     const last = await readAt(this.file, offset + leading, length - leading);
     if (leading + last.length < length) throw endedEarly();
     if (leading > 0) {
-      const isSettled = Math.abs(Date.now() - stats.mtimeMs) >= SETTLED_MS;
-      if (sink.splice && isSettled && splices < MOST_SPLICES) await this.#splice(sink, leading);
-      else await this.#stream(sink, leading);
-      await this.#checkUnchanged(stats, last, offset + leading);
+      const isInUse = Math.abs(Date.now() - stats.mtimeMs) < IN_USE_MS;
+      if (isInUse) await this.#sendInUse(sink, leading, last, stats);
+      else await this.#sendAtRest(sink, leading, last, stats);
     }
-    await completion((sent) => sink.write(last, sent));
+    await writerTo(sink)(last);
     return length;
+  }
+
+  /** The kernel may send it unseen, so any write to it meanwhile has to count as harm. */
+  async #sendAtRest(sink: FileSink, length: number, last: Buffer, before: Stats): Promise<void> {
+    if (sink.splice && splices < MOST_SPLICES) await this.#splice(sink, length);
+    else await this.#stream(length, writerTo(sink));
+    const now = await this.#changedStats(before, length, last);
+    if (now !== undefined && now.mtimeMs !== before.mtimeMs) throw overwritten();
+  }
+
+  /** Only its bytes tell a log that has grown from a database that has grown and changed. */
+  async #sendInUse(sink: FileSink, length: number, last: Buffer, before: Stats): Promise<void> {
+    const [sent, found] = [createHash('sha256'), createHash('sha256')];
+    const write = writerTo(sink);
+    await this.#stream(length, (chunk) => (sent.update(chunk), write(chunk)));
+    if ((await this.#changedStats(before, length, last)) === undefined) return;
+    await this.#stream(length, (chunk) => found.update(chunk));
+    if (!sent.digest().equals(found.digest())) throw overwritten();
   }
 
   async #splice(sink: FileSink, length: number): Promise<void> {
@@ -147,27 +168,30 @@ export class FileRange {
     }
   }
 
-  async #stream(sink: FileSink, length = Infinity): Promise<number> {
+  async #stream(
+    length: number | undefined = Infinity,
+    take: (chunk: Buffer) => unknown,
+  ): Promise<number> {
     let total = 0;
     while (total < length) {
       const wanted = Math.min(length - total, CHUNK_BYTES);
       const chunk = await readAt(this.file, this.offset + total, wanted);
       if (chunk.length < wanted && length !== Infinity) throw endedEarly();
-      if (chunk.length > 0) await completion((sent) => sink.write(chunk, sent));
+      if (chunk.length > 0) await take(chunk);
       total += chunk.length;
       if (chunk.length < wanted) break;
     }
     return total;
   }
 
-  async #checkUnchanged(before: Stats, last: Buffer, position: number): Promise<void> {
+  /** Undefined if nothing has happened to the file. Throws unless `last` still follows `length`. */
+  async #changedStats(before: Stats, length: number, last: Buffer): Promise<Stats | undefined> {
     const now = await this.file.stat();
-    if (now.ctimeMs === before.ctimeMs && now.size === before.size) return;
-    if (now.size < position + last.length) throw endedEarly();
-    if (now.mtimeMs !== before.mtimeMs && now.size <= before.size) throw overwritten();
-    // A log that has grown is unharmed, as is a file that was renamed. Only the bytes tell those
-    // from a longer version, or one with the same date.
-    if (!last.equals(await readAt(this.file, position, last.length))) throw overwritten();
+    if (now.ctimeMs === before.ctimeMs && now.size === before.size) return undefined;
+    const end = await readAt(this.file, this.offset + length, last.length);
+    if (end.length < last.length) throw endedEarly();
+    if (!end.equals(last)) throw overwritten();
+    return now;
   }
 
   /** The file was only read, so a failure to close it loses nothing. */

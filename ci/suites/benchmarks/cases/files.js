@@ -274,6 +274,9 @@ const random = (settings) =>
 
 // ---- Sending ----
 
+/** As a deployed file is. One that has just been written is copied, and not spliced. */
+const putAtRest = (file) => fs.utimesSync(file, 1e9, 1e9);
+
 async function download(port, seconds) {
   const result = await wrk({ connections: 4 })(port, seconds);
   return { count: result.count * SENT_MIB, seconds: result.seconds };
@@ -282,6 +285,7 @@ async function download(port, seconds) {
 const send = (ours, theirs) => (settings) =>
   inFolder((folder) => {
     const file = writeRandomFile(folder, SENT_MIB * MIB);
+    putAtRest(file);
     return compare({
       ours: { server: ['file.js', ours, file] },
       theirs: { server: ['file.js', theirs, file], label: `${theirs} pipe` },
@@ -293,7 +297,9 @@ const send = (ours, theirs) => (settings) =>
 
 const serveStatic = (bytes, connections, floor) => (settings) =>
   inFolder((folder) => {
-    fs.writeFileSync(path.join(folder, 'index.html'), randomBytes(bytes));
+    const file = path.join(folder, 'index.html');
+    fs.writeFileSync(file, randomBytes(bytes));
+    putAtRest(file);
     return compare({
       ours: { server: ['static.js', 'ferrings', folder] },
       theirs: { server: ['static.js', 'express', folder], label: 'express.static' },

@@ -261,6 +261,7 @@ describe('parseMultipart', () => {
       (each) => each.on('data', () => {}),
       (each) => each.on('readable', () => each.read()),
       (each) => each.read(),
+      () => {}, // Only a listener for the error.
     ];
     for (const leavesLoop of [false, true]) {
       for (const read of readers) {
@@ -275,12 +276,22 @@ describe('parseMultipart', () => {
     }
   });
 
-  it('leaves the error of a dropped part unhandled only if its bytes are wanted', async () => {
+  it('tells a late reader that the form was cut short in its part', async () => {
+    let cut;
+    const loop = async () => {
+      for await (cut of parseMultipart(sourceOf(part('name=a; filename=a', 'some'))));
+    };
+    await assert.rejects(loop, /ends before its closing boundary/);
+    await nextTurn();
+    assert.match((await once(cut.resume(), 'error'))[0].message, /ends before its closing/);
+  });
+
+  it('warns of a dropped part that nothing listens to, if its bytes are wanted', async () => {
     const main = async (begin, end) => {
       const { parseMultipart } = require('ferrings/parse');
       const { Readable, PassThrough } = require('node:stream');
       const errors = [];
-      process.on('uncaughtException', (error) => errors.push(error.message));
+      process.removeAllListeners('warning').on('warning', (error) => errors.push(error.message));
       process.on('exit', () => console.log(JSON.stringify(errors)));
       const chunks = ['resumed', 'piped'].flatMap((name) => [
         begin.replace('NAME', name),

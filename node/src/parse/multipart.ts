@@ -57,18 +57,26 @@ const hasReader = (part: Readable): boolean =>
 const ignore = (): void => {};
 
 /** An error that is emitted now would be past by the time a late `pipe()` or listener came. */
-function failWhenRead(part: MultipartPart): void {
-  const message = `The part ${show(part.name)} was dropped, since the loop went on before it was read`;
-  const error = withCode(new Error(message), 'ERR_FERRINGS_PART_DROPPED');
-  part.off('error', ignore);
-  if (part.listenerCount('error') > 0) return void part.destroy(error);
+function failWhenHeard(part: MultipartPart, error: Error): void {
+  if (hasReader(part) || part.listenerCount('error') > 1) return void part.destroy(error);
+  part.on('newListener', (event) => event === 'error' && part.destroy(error));
   part.read = (size) => {
-    // The stream itself asks for nothing, to fill its buffer. resume() alone wants no bytes either.
-    if (size === 0 && !hasReader(part)) return null;
-    if (part.readableFlowing === true && part.listenerCount('data') === 0) part.on('error', ignore);
-    part.destroy(error);
+    // The stream itself asks for nothing, to fill its buffer.
+    if (size !== 0 || hasReader(part)) part.destroy(error);
     return null;
   };
+}
+
+/** Not an uncaught error, since the client's size of upload would decide whether a server crashes. */
+function warnIfUnheard(this: Readable, error: Error): void {
+  const wantsNoBytes = this.readableFlowing === true && this.listenerCount('data') === 0;
+  if (this.listenerCount('error') === 1 && !wantsNoBytes) process.emitWarning(error);
+}
+
+function drop(part: MultipartPart): void {
+  const message = `The part ${show(part.name)} was dropped, since the loop went on before it was read`;
+  part.off('error', ignore).on('error', warnIfUnheard);
+  failWhenHeard(part, withCode(new Error(message), 'ERR_FERRINGS_PART_DROPPED'));
 }
 
 /** Feeds a request to its parts, no faster than they are taken and read. */
@@ -150,13 +158,13 @@ class Upload implements PartSink {
   #dropOpenPart(): void {
     const part = this.#open;
     this.#open = undefined;
-    if (part?.destroyed === false) failWhenRead(part);
+    if (part?.destroyed === false) drop(part);
   }
 
   #fail(error: Error): void {
     this.#failure = error;
     this.#detach();
-    this.#open?.destroy(error);
+    if (this.#open) failWhenHeard(this.#open, error);
     this.#pace();
   }
 

@@ -140,8 +140,11 @@ void drop_unchanged_built_ins(AdvisoryFile& file, const AdvisoryFile& own) {
 std::string coverage_of(const AdvisoryFile& file, std::string_view earlier) {
   constexpr std::string_view kLead = "Imported: ";
   std::string own(earlier);
-  if (const size_t start = own.find(kLead); start != std::string::npos) {
-    own.erase(start, std::min(own.find('.', start), own.size() - 1) + 1 - start);
+  for (size_t start = 0; (start = own.find(kLead, start)) != std::string::npos; ++start) {
+    const std::string sentence = own.substr(start, own.find('.', start) - start);
+    if (sentence.ends_with(" added or changed") || sentence.contains("'s word on ")) {
+      own.erase(start, sentence.size() + 1);
+    }
   }
   own = std::string(reports::trimmed(own));
   std::vector<std::string> parts;

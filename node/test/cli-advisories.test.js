@@ -284,14 +284,19 @@ test('an import keeps local corrections, and takes what is new', () => {
 test("an import keeps the file's own keys and words", () => {
   const review = { by: 'Zoë', tickets: [412] };
   const record = { ...builtInRecord('CVE-2026-43174'), review };
-  const own = { coverage: 'Our fleet.', owner: 'platform', vendor: 'us', advisories: [record] };
+  const own = {
+    coverage: 'Imported: our fleet.',
+    owner: 'platform',
+    vendor: 'us',
+    advisories: [record],
+  };
   let file = { schemaVersion: 1, compiled: '2026-12-01', ...own };
   for (const fix of ['6.18.70', '6.18.71']) {
     const news = cve(record.id, { file: 'io_uring/zcrx.c', introduced: '6.15', stable: [fix] });
     ({ file } = imported([news], '--advisories', save(file)));
     assert.deepEqual(
       [file.owner, file['version-1-vendor'], file.coverage],
-      ['platform', 'us', 'Our fleet. Imported: 1 added or changed.'],
+      ['platform', 'us', 'Imported: our fleet. Imported: 1 added or changed.'],
     );
     const [updated] = file.advisories;
     assert.deepEqual([updated.review, updated.ranges[0].fixed], [review, fix]);

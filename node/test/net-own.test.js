@@ -3,12 +3,14 @@
 
 const assert = require('node:assert/strict');
 const { once } = require('node:events');
+const fs = require('node:fs');
 const nodeNet = require('node:net');
 const { text } = require('node:stream/consumers');
 const { test } = require('node:test');
 
 const ourNet = require('ferrings/net');
 const { serve } = require('./support/child');
+const { makeFile } = require('./support/files');
 const { closedPort, pairOf, record } = require('./support/net');
 const { BACKEND, HOST, KiB, block, echo, listen, pattern, until } = require('./support/traffic');
 
@@ -66,6 +68,27 @@ test('a connect() after destroy() leaves the earlier writes their true outcome',
     await new Promise((resolve) => socket.write('new', resolve)).then(assert.ifError);
     socket.destroy();
   }
+});
+
+test('a write behind a file fails when a connect() cuts that file short', async (t) => {
+  const server = nodeNet.createServer((peer) => peer.on('error', () => {}).resume());
+  const port = await listen(t, server);
+  const { path } = makeFile(200_000);
+  fs.utimesSync(path, 1e9, 1e9);
+  const socket = ourNet.connect(port, HOST);
+  t.after(() => socket.destroy());
+  await once(socket, 'connect');
+  // The one moment at which all that the connection was given is sent, and the file is not.
+  socket.onChannelSent = () => {
+    delete socket.onChannelSent;
+    socket.destroy().connect(port, HOST);
+  };
+  socket.cork();
+  const file = socket.sendFile(path);
+  const tail = new Promise((resolve) => socket.write('tail', resolve));
+  socket.uncork();
+  await assert.rejects(file, { code: 'ERR_SOCKET_CLOSED' });
+  assert.ok((await tail) instanceof Error);
 });
 
 test('a file that was queued before destroy() does not reach the next peer', async (t) => {

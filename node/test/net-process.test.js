@@ -8,6 +8,8 @@ const { describe, test } = require('node:test');
 const { setTimeout: sleep } = require('node:timers/promises');
 const { promisify } = require('node:util');
 
+const { WebSocket } = require('ws');
+
 const { makeCertificates } = require('./support/certificates');
 const { run, serve } = require('./support/child');
 const traffic = require('./support/traffic');
@@ -50,6 +52,32 @@ describe('what was written before a process kills itself arrives', { concurrency
         assert.equal((await child.result).signal, how === 'abort' ? 'SIGABRT' : how);
       });
     }
+  }
+
+  for (const name of ['ws', 'ferrings/ws']) {
+    test(name, async (t) => {
+      const main = (module, count) => {
+        let [connected, answered] = [0, 0];
+        const server = require(module === 'ws' ? 'node:http' : 'ferrings/http').createServer();
+        new (require(module).WebSocketServer)({ server }).on('connection', (socket) => {
+          void socket.bufferedAmount; // Confirms the handshake's bytes.
+          socket.on('message', () => {
+            socket.send('reply');
+            if (++answered === count) process.kill(process.pid, 'SIGKILL');
+          });
+          if (++connected === count) setTimeout(() => process.send('ready', () => block(500)), 50);
+        });
+        server.listen(0, HOST, () => process.send(server.address().port));
+      };
+      const child = serve(t, main, { args: [name, CLIENTS], env });
+      const url = `ws://${HOST}:${await child.next()}`;
+      const clients = Array.from({ length: CLIENTS }, () => new WebSocket(url));
+      await Promise.all([child.next(), ...clients.map((client) => once(client, 'open'))]);
+      let replies = 0;
+      for (const client of clients) client.on('message', () => replies++).send('?');
+      await Promise.all(clients.map((client) => once(client, 'close')));
+      assert.equal(replies, CLIENTS);
+    });
   }
 });
 

@@ -31,7 +31,9 @@ function resolveNow(host: string): string {
   const done = new Int32Array(new SharedArrayBuffer(4));
   // Without the program's flags and environment, so that its preloads do not run again.
   const alone = { eval: true, execArgv: [], env: {} };
-  new Worker(LOOKUP, { ...alone, workerData: { host, port, done }, transferList: [port] }).unref();
+  new Worker(LOOKUP, { ...alone, workerData: { host, port, done }, transferList: [port] })
+    .on('error', () => {}) // It comes after the error below has been thrown.
+    .unref();
   Atomics.wait(done, 0, 0, LOOKUP_TIMEOUT_MS);
   const address = receiveMessageOnPort(port1)?.message as string | undefined;
   port1.close();

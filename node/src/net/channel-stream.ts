@@ -141,6 +141,7 @@ export abstract class ChannelStream extends Duplex {
   #leaveWritesBehind(): ChannelOwner {
     const channel = this.ringChannel;
     if (!channel || !this.#writeCallback || !this.#ending?.closeIsDue) return {};
+    if (holdsFile(this)) return {}; // The channel has not been given all of that batch.
     const state = (this as unknown as { _writableState: { writecb: Callback } })._writableState;
     const { handedOver } = this.#ending;
     const callbacks = handedOver.map(({ callback }) => callback);

@@ -12,8 +12,7 @@ function sendWritten(): void {
   for (const loop of loops) {
     if (!loop.running || !loop.sendsLater) continue;
     for (const channel of loop.channels) {
-      if (channel instanceof Channel && channel.unconfirmedBytes > 0)
-        loop.native.send(channel.index);
+      if (channel instanceof Channel) loop.native.send(channel.index);
     }
   }
 }

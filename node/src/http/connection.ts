@@ -45,6 +45,14 @@ export interface ConnectionHost {
 
 type Served = HttpSocket & { engineReader: HttpConnection };
 
+/** Since the newest request that we have been given. */
+const enum Peer {
+  Stays,
+  /** Handlers of requests that came with its FIN get their ticks first. */
+  HasEnded,
+  HasLeft,
+}
+
 const NOT_ONLY_FOR_LISTENERS =
   RequestFlag.Upgrade |
   RequestFlag.ExpectsContinue |
@@ -82,8 +90,7 @@ export class HttpConnection extends ResponseQueue implements Reader {
   /** An upgrade or a refusal, which waits for the responses before it. */
   #lastStep: (() => void) | undefined;
   #stallTimer: NodeJS.Timeout | undefined;
-  #peerEnded = false; // After the newest request that we have been given.
-  #peerLeft = false;
+  #peer = Peer.Stays;
   #awaitsRequest = false;
   #keepAliveIsOver = false;
   #isHandling = false;
@@ -152,7 +159,8 @@ export class HttpConnection extends ResponseQueue implements Reader {
     const { dispatcher } = this.#host;
     const { messages } = dispatcher;
     if (this.#awaitsRequest) socket.resetTimeout(dispatcher.server.timeout || 0, false);
-    this.#awaitsRequest = this.#peerEnded = this.#peerLeft = false;
+    this.#awaitsRequest = false;
+    this.#peer = Peer.Stays;
 
     const special = handler !== 0 || (flags & NOT_ONLY_FOR_LISTENERS) !== 0;
     const classes = special ? messages.usual : messages.forListeners();
@@ -379,20 +387,19 @@ export class HttpConnection extends ResponseQueue implements Reader {
       return;
     }
     if (this.#host.dispatcher.server.httpAllowHalfOpen && !this.#faulted) return;
-    this.#peerEnded = true;
-    // Handlers of requests that came with the FIN get their ticks first.
+    this.#peer = Peer.HasEnded;
     setImmediate(() => {
-      this.#peerLeft = this.#peerEnded;
+      if (this.#peer === Peer.HasEnded) this.#peer = Peer.HasLeft;
       this.onTurnOver();
     });
   }
 
   protected onTurnOver(): void {
-    if (!this.#peerLeft || this.socket.engineReader !== this) return;
+    if (this.#peer !== Peer.HasLeft || this.socket.engineReader !== this) return;
     const { socket, writer } = this;
     const isDone = writer === undefined ? this.#faulted && !this.#lastStep : !writer.finished;
     if (!isDone) return;
-    this.#peerLeft = false;
+    this.#peer = Peer.Stays;
     socket.shareRawInput(null);
     socket.end();
   }

@@ -36,7 +36,8 @@ function serveWebSocket(server) {
   // Not through the option `server`, which would take the server's errors too.
   return server.on('upgrade', (req, socket, head) =>
     wss.handleUpgrade(req, socket, head, (ws) => {
-      assert.notEqual(ws.info().backend, 'node');
+      // A client may have reset already, which leaves no connection for the backend to take over.
+      if (socket.localPort !== undefined) assert.notEqual(ws.info().backend, 'node');
       // The client judges the outcome. This only helps to explain it.
       ws.on('error', console.error).on('message', REPLIES[req.url.slice(1)](ws, wss));
     }),

@@ -14,7 +14,7 @@ for (const name of ['read', 'handle', 'send']) {
     const list = ['--test-reporter=tap', path.join(__dirname, `files-${name}.test.js`)];
     const { status, stdout } = spawnSync(process.execPath, list, { env, encoding: 'utf8' });
     assert.equal(status, 0, stdout);
-    assert.match(stdout, /^# pass [1-9]\d$/m);
+    assert.match(stdout, /^# pass [1-9]\d+$/m);
   });
 }
 

@@ -5,7 +5,7 @@ ferrings_layer(transport_plan
   SEES ferrings::probe)
 ferrings_layer(transport_loop
   EXPOSES loop
-  SOURCES loop/backend.cpp loop/loop.cpp loop/piped_file_sender.cpp
+  SOURCES loop/backend.cpp loop/loop.cpp
   SEES transport_plan)
 ferrings_layer(transport_epoll
   EXPOSES epoll
@@ -19,7 +19,6 @@ ferrings_layer(transport_uring
     uring/ring_files.cpp
     uring/ring_queue.cpp
     uring/ring_resources.cpp
-    uring/splicer.cpp
   SEES transport_epoll)
 # It sees neither backend.
 ferrings_layer(transport_stream
@@ -31,6 +30,7 @@ ferrings_layer(transport_stream
     stream/connection_group.cpp
     stream/connection_receive.cpp
     stream/connection_send.cpp
+    stream/file_sender.cpp
     stream/listener.cpp
     stream/outbox.cpp
     stream/send_pool.cpp

@@ -1,6 +1,7 @@
 'use strict';
 
 const assert = require('node:assert/strict');
+const { execFileSync } = require('node:child_process');
 const { once } = require('node:events');
 const fs = require('node:fs');
 const http = require('node:http');
@@ -15,13 +16,13 @@ const net = require('ferrings/net');
 const tls = require('ferrings/tls');
 
 const { makeCertificates } = require('./support/certificates');
-const { FALLBACK, folder, makeFifos, makeFile, newPath, openFiles } = require('./support/files');
+const { folder, makeFifos, makeFile, newPath, openFiles } = require('./support/files');
 const { BACKEND, HOST, until } = require('./support/traffic');
 
 const certificates = makeCertificates();
 const small = makeFile(1000);
 const large = makeFile(3_000_001);
-/** A file that has just been written is not spliced. */
+/** A file that has just been written goes through JavaScript. */
 const settle = (path) => fs.utimesSync(path, 1e9, 1e9);
 settle(large.path);
 const join = (...parts) => Buffer.concat(parts.map((part) => Buffer.from(part)));
@@ -32,11 +33,6 @@ function makeHugeFile(size = 256 * 2 ** 20) {
   fs.truncateSync(path, size);
   settle(path);
   return path;
-}
-
-function countPipes() {
-  const isPipe = (fd) => fs.statSync(`/proc/self/fd/${fd}`, { throwIfNoEntry: false })?.isFIFO();
-  return fs.readdirSync('/proc/self/fd').filter(isPipe).length;
 }
 
 async function listen(t, server) {
@@ -96,7 +92,6 @@ for (const [kind, [createServer, connect]] of Object.entries(SOCKETS)) {
 
     test('waits for a slow peer that has sent its FIN', async (t) => {
       const { client, socket } = await pair(t);
-      const pipes = countPipes();
       let done = false;
       const sent = socket.sendFile(makeHugeFile(), { length: 40e6 }).finally(() => (done = true));
       await once(client, 'readable');
@@ -104,7 +99,8 @@ for (const [kind, [createServer, connect]] of Object.entries(SOCKETS)) {
       if (kind !== 'tls') client.end();
       await sleep(100);
       assert.equal(done, false);
-      assert.equal(countPipes() - pipes, FALLBACK || kind === 'tls' ? 0 : 2, 'spliced or not');
+      // The addon has a descriptor of its own for a file that it sends.
+      assert.equal(openFiles().length, BACKEND === 'node' || kind === 'tls' ? 1 : 2);
       socket.end();
       let received = 0;
       for await (const chunk of client) received += chunk.length;
@@ -166,13 +162,29 @@ for (const [kind, [createServer, connect]] of Object.entries(SOCKETS)) {
       });
     }
 
-    test('sends what a file held, though it is written again straight afterwards', async (t) => {
+    for (const state of ['in use', 'at rest']) {
+      test(`sends what a file ${state} held, though it is written again straight afterwards`, async (t) => {
+        const { client, socket } = await pair(t);
+        // More than the client reads ahead, so that most of it waits in the kernel.
+        const { path, bytes } = makeFile(400_000);
+        if (state === 'at rest') settle(path);
+        await socket.sendFile(path);
+        fs.writeFileSync(path, Buffer.alloc(bytes.length), { flag: 'r+' });
+        socket.end();
+        assert.ok((await collect(client)).equals(bytes));
+      });
+    }
+
+    test('sends a file that is not in the cache', async (t) => {
       const { client, socket } = await pair(t);
-      const { path, bytes } = makeFile(100_000);
-      await socket.sendFile(path);
-      fs.writeFileSync(path, Buffer.alloc(bytes.length), { flag: 'r+' });
+      const { path, bytes } = makeFile(1_000_001);
+      settle(path);
+      execFileSync('sync', [path]);
+      execFileSync('dd', [`if=${path}`, 'iflag=nocache', 'count=0', 'status=none']);
+      const sent = socket.sendFile(path);
       socket.end();
       assert.ok((await collect(client)).equals(bytes));
+      assert.equal(await sent, bytes.length);
     });
 
     const SIZE = 20e6;
@@ -231,7 +243,6 @@ for (const [kind, [createServer, connect]] of Object.entries(SOCKETS)) {
       test(`fails, and frees the file, when ${name}`, async (t) => {
         const { client, socket } = await pair(t);
         const path = makeHugeFile();
-        const pipes = countPipes();
         const sent = Promise.allSettled([socket.sendFile(path), socket.sendFile(small.path)]);
         await once(client, 'readable');
         client.removeAllListeners('readable');
@@ -240,7 +251,7 @@ for (const [kind, [createServer, connect]] of Object.entries(SOCKETS)) {
         const [first, second] = await sent;
         assert.deepEqual([first.status, second.status], ['rejected', 'rejected']);
         if (name === 'the file shrinks') assert.equal(first.reason.code, 'ENODATA');
-        await until(() => socket.destroyed && openFiles().length === 0 && countPipes() <= pipes);
+        await until(() => socket.destroyed && openFiles().length === 0);
       });
     }
   });
@@ -266,7 +277,7 @@ describe('sendFile', { timeout: 120_000 }, () => {
     assert.equal(await sent, large.bytes.length);
   });
 
-  test('holds a bounded number of pipes for stalled peers, and still serves others', async (t) => {
+  test('holds a bounded number of buffers for stalled peers, and still serves others', async (t) => {
     const huge = makeHugeFile();
     let path = huge;
     const server = net.createServer({ socketSendBufferSize: 4096 }, (socket) => {
@@ -279,13 +290,14 @@ describe('sendFile', { timeout: 120_000 }, () => {
         );
     });
     const port = await listen(t, server);
-    const pipes = countPipes();
     const stalled = Array.from({ length: 70 }, () => plainClient(port));
+    const leave = () => stalled.forEach((client) => client.destroy());
+    t.after(leave);
     await Promise.all(stalled.map((client) => once(client, 'readable')));
-    assert.equal(countPipes() - pipes, FALLBACK ? 0 : 2 * 64);
+    assert.equal(openFiles().length, stalled.length + (BACKEND === 'node' ? 0 : 64));
     path = small.path;
     assert.deepEqual(await collect(nodeNet.connect(port, HOST)), small.bytes);
-    for (const client of stalled) client.destroy();
+    leave();
     await until(() => openFiles().length === 0);
   });
 });

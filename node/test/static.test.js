@@ -41,7 +41,7 @@ for (const [name, contents] of Object.entries(FILES)) {
   fs.mkdirSync(path.dirname(path.join(root, name)), { recursive: true });
   fs.writeFileSync(path.join(root, name), contents);
 }
-// A file that has just been written is not spliced.
+// A file that has just been written goes through JavaScript.
 fs.utimesSync(path.join(root, 'large.mp4'), 1e9, 1e9);
 const LINKS = {
   inner: 'small.css',

@@ -85,6 +85,17 @@ void EpollBackend::send(Token token, int fd, const Send& what) {
   done_.push_back({token, send_now(fd, what)});
 }
 
+void EpollBackend::read_file(Token token, int file, uint64_t offset, std::span<std::byte> into) {
+  // What is cached needs no thread.
+  const iovec piece{into.data(), into.size()};
+  const ssize_t cached = preadv2(file, &piece, 1, static_cast<off_t>(offset), RWF_NOWAIT);
+  if (cached > 0) {
+    done_.push_back({token, static_cast<int>(cached)});
+  } else if (const auto queued = files_.read({token, file, offset, into}); !queued) {
+    done_.push_back({token, -queued.error().code});
+  }
+}
+
 void EpollBackend::cancel(Token token, int fd) {
   poller_.cancel(token, fd, done_);
 }
@@ -98,11 +109,6 @@ Result<std::unique_ptr<ReceiveSource>> EpollBackend::make_receive_source(Plan& p
   if (plan.backend != BackendKind::epoll) plan = epoll_plan(plan.options, why_not_ring_);
   const size_t asked = size_t{plan.options.buffer_count} * plan.options.buffer_size;
   return std::make_unique<ReadySource>(*this, std::min(asked, kLongestReadBytes));
-}
-
-Result<std::unique_ptr<FileSender>> EpollBackend::make_file_sender(Fd file, uint64_t offset,
-                                                                   uint64_t length) {
-  return files_.make_sender(std::move(file), offset, length);
 }
 
 void EpollBackend::wake_at(TimePoint deadline) {

@@ -1,46 +1,13 @@
 #include "ferrings/transport/epoll/file_workers.h"
 
 #include <sys/eventfd.h>
-#include <sys/sendfile.h>
+#include <unistd.h>
 
 #include <algorithm>
 
 #include "ferrings/transport/loop/helper_thread.h"
 
 namespace ferrings {
-namespace {
-
-// Bounds how long one connection keeps a thread, and how long a cancel waits.
-constexpr uint64_t kLongestJobBytes = uint64_t{2} * 1024 * 1024;
-
-}  // namespace
-
-class FileWorkers::Sender final : public FileSender {
- public:
-  Sender(FileWorkers& workers, Fd file, uint64_t offset, uint64_t length)
-      : workers_(workers), file_(std::move(file)), offset_(offset), end_(offset + length) {}
-
-  void start(Token token, int socket) override {
-    workers_.add({token, socket, file_.get(), static_cast<off_t>(offset_), job_bytes()});
-  }
-
-  Progress complete(int result) override {
-    if (result == -EAGAIN) return {.blocked = true};
-    if (result <= 0) return {.error = result == 0 ? ENODATA : -result};
-    const auto count = static_cast<size_t>(result);
-    const bool blocked = count < job_bytes();
-    offset_ += count;
-    return {.sent = count, .blocked = blocked};
-  }
-
- private:
-  [[nodiscard]] size_t job_bytes() const { return std::min(end_ - offset_, kLongestJobBytes); }
-
-  FileWorkers& workers_;
-  Fd file_;
-  uint64_t offset_;
-  uint64_t end_;
-};
 
 FileWorkers::~FileWorkers() {
   {
@@ -51,12 +18,6 @@ FileWorkers::~FileWorkers() {
   for (std::thread& thread : threads_) thread.join();
 }
 
-Result<std::unique_ptr<FileSender>> FileWorkers::make_sender(Fd file, uint64_t offset,
-                                                             uint64_t length) {
-  if (threads_.empty()) FERRINGS_TRY(add_thread());
-  return std::make_unique<Sender>(*this, std::move(file), offset, length);
-}
-
 Result<> FileWorkers::add_thread() {
   auto thread = start_helper_thread("ferrings-file", [this] { work(); });
   FERRINGS_TRY(thread);
@@ -64,7 +25,8 @@ Result<> FileWorkers::add_thread() {
   return {};
 }
 
-void FileWorkers::add(const Job& job) {
+Result<> FileWorkers::read(const Job& job) {
+  if (threads_.empty()) FERRINGS_TRY(add_thread());
   size_t wanted = 0;
   {
     const std::scoped_lock lock(mutex_);
@@ -74,6 +36,7 @@ void FileWorkers::add(const Job& job) {
   // If that fails, the threads that there are take the job.
   if (threads_.size() < wanted) std::ignore = add_thread();
   has_job_.notify_one();
+  return {};
 }
 
 void FileWorkers::work() {
@@ -81,12 +44,13 @@ void FileWorkers::work() {
   for (;;) {
     has_job_.wait(lock, [this] { return stopping_ || !jobs_.empty(); });
     if (stopping_) return;
-    Job job = jobs_.front();
+    const Job job = jobs_.front();
     jobs_.pop_front();
     ++busy_;
     lock.unlock();
-    const ssize_t sent = sendfile(job.socket, job.file, &job.offset, job.length);
-    const int result = sent < 0 ? -errno : static_cast<int>(sent);
+    const ssize_t count =
+        pread(job.file, job.into.data(), job.into.size(), static_cast<off_t>(job.offset));
+    const int result = count < 0 ? -errno : static_cast<int>(count);
     lock.lock();
     --busy_;
     if (results_.empty()) eventfd_write(fd(), 1);

@@ -10,11 +10,17 @@
 
 namespace ferrings {
 
-// Runs sendfile(2) on a few threads, since a file that is not cached would stall the loop. Sockets
-// are non-blocking, so a slow peer holds no thread.
+// Reads files on a few threads, since one that is not cached would stall the loop.
 class FileWorkers {
  public:
   static constexpr size_t kMostThreads = 4;
+
+  struct Job {
+    Token token;
+    int file;
+    uint64_t offset;
+    std::span<std::byte> into;
+  };
 
   // `finished` is an eventfd.
   explicit FileWorkers(Fd finished) : finished_(std::move(finished)) {}
@@ -22,25 +28,15 @@ class FileWorkers {
   FileWorkers& operator=(const FileWorkers&) = delete;
   ~FileWorkers();
 
-  Result<std::unique_ptr<FileSender>> make_sender(Fd file, uint64_t offset, uint64_t length);
+  // Fails only if no thread can be started.
+  Result<> read(const Job& job);
 
   // Readable while collect() has something.
   [[nodiscard]] int fd() const { return finished_.get(); }
   void collect(std::deque<Completion>& done);
 
  private:
-  class Sender;
-
-  struct Job {
-    Token token;
-    int socket;
-    int file;
-    off_t offset;
-    size_t length;
-  };
-
   Result<> add_thread();
-  void add(const Job& job);
   void work();
 
   Fd finished_;

@@ -12,21 +12,6 @@
 
 namespace ferrings {
 
-// Moves one range of a file to a non-blocking socket, one request at a time, off the loop's thread.
-class FileSender {
- public:
-  struct Progress {
-    size_t sent = 0;
-    int error = 0;         // ENODATA if the file ended before the range did.
-    bool blocked = false;  // The socket is full.
-  };
-
-  virtual ~FileSender() = default;
-
-  virtual void start(Token token, int socket) = 0;
-  virtual Progress complete(int result) = 0;
-};
-
 // Everything that the loop asks of the kernel: io_uring, epoll, or a script in tests.
 //
 // A request completes once, unless it says otherwise, and never from inside the call that made it.
@@ -57,6 +42,8 @@ class Backend {
   virtual void await_room(Token token, int fd) = 0;
   // Never waits for room: a full socket gives a short count or -EAGAIN.
   virtual void send(Token token, int fd, const Send& what) = 0;
+  // As pread(2), but a slow disk never stalls the loop.
+  virtual void read_file(Token token, int file, uint64_t offset, std::span<std::byte> into) = 0;
   // With Plan::multishot_accept: completes with each new socket.
   virtual void accept_all(Token token, int listener);
   // With Plan::socket_commands: writes the peer's address.
@@ -69,8 +56,6 @@ class Backend {
   // ---- What requests work on. Where the kernel refuses a part of `plan`, it is corrected. ----
 
   virtual Result<std::unique_ptr<ReceiveSource>> make_receive_source(Plan& plan) = 0;
-  virtual Result<std::unique_ptr<FileSender>> make_file_sender(Fd file, uint64_t offset,
-                                                               uint64_t length) = 0;
   // Pins memory for Send::registered_index.
   virtual Result<uint16_t> register_buffer(std::span<std::byte> memory);
   virtual void unregister_buffer(uint16_t /*index*/) {}

@@ -43,11 +43,12 @@ bool Connection::write_borrowed(Bytes bytes) {
 
 Result<> Connection::write_file(Fd file, uint64_t offset, uint64_t length) {
   if (!accepts_writes()) return failure("sendfile", writable() ? ENOBUFS : EPIPE);
-  auto sender = backend().make_file_sender(std::move(file), offset, length);
-  FERRINGS_TRY(sender);
-  // Neither splice nor sendfile has a MSG_DONTWAIT.
-  if (fcntl(fd(), F_SETFL, O_NONBLOCK) != 0) return errno_failure("fcntl");
-  sender_.outbox().add_file(std::move(*sender), length);
+  // The ring takes O_NONBLOCK for a promise that a read will not wait, which a disk does not keep.
+  const int flags = fcntl(file.get(), F_GETFL);
+  if (flags < 0 || fcntl(file.get(), F_SETFL, flags & ~O_NONBLOCK) != 0) {
+    return errno_failure("fcntl");
+  }
+  sender_.outbox().add_file(std::make_unique<FileSender>(std::move(file), offset, length), length);
   request_flush();
   return {};
 }

@@ -3,6 +3,7 @@
 #include <memory>
 #include <span>
 
+#include "ferrings/transport/stream/file_sender.h"
 #include "ferrings/transport/stream/send_pool.h"
 
 namespace ferrings {

@@ -57,7 +57,7 @@ void Sender::start(Token token, int fd, bool ending) {
   } else if (in_flight_ == Kind::room) {
     shared_.backend.await_room(token, fd);
   } else if (in_flight_ == Kind::file) {
-    front.file->start(token, fd);
+    front.file->start(shared_.backend, token, fd);
   } else {
     start_zero_copy(token, fd, front.bytes);
   }

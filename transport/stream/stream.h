@@ -18,8 +18,8 @@ class Stream {
   // The same without the copy: `bytes` must stay unchanged until released_bytes() has passed them,
   // or until on_close.
   [[nodiscard]] virtual bool write_borrowed(Bytes bytes) = 0;
-  // The same for a range of a regular file. It holds up to three descriptors until it is sent. If
-  // the file turns out shorter, the stream is reset and fails with ENODATA.
+  // The same for a range of a regular file, which is read when its turn comes. If the file turns
+  // out shorter, the stream is reset and fails with ENODATA.
   virtual Result<> write_file(Fd file, uint64_t offset, uint64_t length) = 0;
   // For memory that is valid only during the call. Sends what the kernel takes now, copies a
   // bounded part of the rest, and returns the sum. If that is short, on_drain follows.

@@ -123,7 +123,7 @@ class Scenario {
             .missed_cancel = chance(),
             .zero_copy_enomem = chance(),
             .late_acknowledgement = std::array{0.0, 0.5, 0.98}.at(below(3)),
-            .pipe_bytes = size_t{1024} << below(7)};
+            .read_bytes_max = size_t{1024} << below(7)};
   }
 
   void act_as_program(Party& party) {

@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include "ferrings/transport/loop/piped_file_sender.h"
 
 namespace ferrings::test {
 
@@ -51,43 +50,6 @@ class ScriptedBackend::Buffers final : public ReceiveSource {
   std::map<int, std::deque<std::string>> filled_;
 };
 
-// The file is read when the kernel gets to it, so one that has shrunk since ends early.
-class ScriptedBackend::File final : public PipedFileSender {
- public:
-  File(ScriptedBackend& backend, Fd file, uint64_t offset, uint64_t length)
-      : PipedFileSender(offset, length), backend_(backend), file_(std::move(file)) {}
-
-  int fill() {
-    if (backend_.chance(backend_.habits_.delay / 4)) return -EINTR;
-    pipe_.resize(backend_.up_to(std::min(most_, backend_.habits_.pipe_bytes)));
-    const ssize_t count =
-        pread(file_.get(), pipe_.data(), pipe_.size(), static_cast<off_t>(offset_));
-    pipe_.resize(static_cast<size_t>(std::max<ssize_t>(count, 0)));
-    return count < 0 ? -errno : static_cast<int>(count);
-  }
-
-  void drained(int result) { pipe_.erase(0, static_cast<size_t>(std::max(result, 0))); }
-
- private:
-  void fill_pipe(Token token, int socket, uint64_t offset, uint64_t most) override {
-    EXPECT_TRUE(pipe_.empty()) << "a pipe was filled that may have no room";
-    offset_ = offset;
-    most_ = most;
-    backend_.add({.kind = Kind::fill_pipe, .token = token, .fd = socket, .file = this});
-  }
-
-  void drain_pipe(Token token, int socket, uint32_t count) override {
-    EXPECT_EQ(count, pipe_.size());
-    backend_.add({Kind::send, token, socket, {{pipe_.data(), pipe_.size()}}, nullptr, this});
-  }
-
-  ScriptedBackend& backend_;
-  Fd file_;
-  uint64_t offset_ = 0;
-  uint64_t most_ = 0;
-  std::string pipe_;
-};
-
 Fd ScriptedBackend::open_socket() {
   Fd fd(eventfd(0, EFD_CLOEXEC));
   open_[fd.get()] = &sockets_.emplace_back();
@@ -109,6 +71,21 @@ void ScriptedBackend::send(Token token, int fd, const Send& what) {
        token,
        fd,
        {what.pieces.begin(), what.pieces.end()}});
+}
+
+void ScriptedBackend::read_file(Token token, int file, uint64_t offset, std::span<std::byte> into) {
+  waiting_.push_back({Kind::read_file, token, file, {{into.data(), into.size()}}, nullptr, offset});
+  unsubmitted_ = true;
+}
+
+// The file is read when the kernel gets to it, so one that has shrunk since ends early.
+int ScriptedBackend::read_some(const Request& request) {
+  if (chance(habits_.delay / 4)) return -EINTR;
+  const iovec& into = request.pieces.front();
+  const ssize_t count =
+      pread(request.fd, into.iov_base, up_to(std::min(into.iov_len, habits_.read_bytes_max)),
+            static_cast<off_t>(request.offset));
+  return count < 0 ? -errno : static_cast<int>(count);
 }
 
 // A send never waits, so a cancel is always too late for it.
@@ -134,11 +111,6 @@ Result<std::unique_ptr<ReceiveSource>> ScriptedBackend::make_receive_source(Plan
   return std::make_unique<Buffers>(*this, plan);
 }
 
-Result<std::unique_ptr<FileSender>> ScriptedBackend::make_file_sender(Fd file, uint64_t offset,
-                                                                      uint64_t length) {
-  return std::make_unique<File>(*this, std::move(file), offset, length);
-}
-
 void ScriptedBackend::submit(Wait wait) {
   unsubmitted_ = false;
   waiting_.remove_if([this](const Request& request) { return progress(request); });
@@ -162,6 +134,10 @@ size_t ScriptedBackend::reap(std::span<Completion> into) {
 
 bool ScriptedBackend::progress(const Request& request) {
   if (chance(habits_.delay)) return false;
+  if (request.kind == Kind::read_file) {
+    done_.push_back({request.token, read_some(request)});
+    return true;
+  }
   Socket& target = socket(request.fd);
   const bool readable = !target.incoming.empty() || target.peer_ended || target.peer_reset;
   switch (request.kind) {
@@ -175,14 +151,12 @@ bool ScriptedBackend::progress(const Request& request) {
       return readable && receive(request, target);
     case Kind::send:
       done_.push_back({request.token, send_now(request.fd, {request.pieces})});
-      if (request.file != nullptr) request.file->drained(done_.back().result);
-      return true;
-    case Kind::fill_pipe:
-      done_.push_back({request.token, request.file->fill()});
       return true;
     case Kind::zero_copy_send:
       send_zero_copy(request);
       return true;
+    case Kind::read_file:
+      break;
   }
   std::unreachable();
 }

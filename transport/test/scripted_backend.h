@@ -15,7 +15,7 @@ namespace ferrings::test {
 
 // Stands in for the kernel under a loop, and takes every liberty that a backend may: short sends,
 // requests served in any order, multishots that end early, cancels that miss, late notifications
-// and acknowledgements, files that go through a small pipe.
+// and acknowledgements, short reads of files.
 // It reports a broken rule of Backend as a test failure.
 class ScriptedBackend final : public Backend {
  public:
@@ -26,7 +26,7 @@ class ScriptedBackend final : public Backend {
     double missed_cancel = 0;  // Chance that a cancel finds nothing.
     double zero_copy_enomem = 0;
     double late_acknowledgement = 0;  // Chance that the peer acknowledges nothing in a turn.
-    size_t pipe_bytes = 65536;
+    size_t read_bytes_max = 65536;
   };
 
   struct Socket {
@@ -60,11 +60,10 @@ class ScriptedBackend final : public Backend {
   void await_input(Token token, int fd) override { add({Kind::input, token, fd}); }
   void await_room(Token token, int fd) override { add({Kind::room, token, fd}); }
   void send(Token token, int fd, const Send& what) override;
+  void read_file(Token token, int file, uint64_t offset, std::span<std::byte> into) override;
   void cancel(Token token, int fd) override;
   void close(int fd) override;
   Result<std::unique_ptr<ReceiveSource>> make_receive_source(Plan& plan) override;
-  Result<std::unique_ptr<FileSender>> make_file_sender(Fd file, uint64_t offset,
-                                                       uint64_t length) override;
   Result<uint16_t> register_buffer(std::span<std::byte> /*memory*/) override { return 0; }
 
   void wake_at(TimePoint /*deadline*/) override {}
@@ -84,16 +83,15 @@ class ScriptedBackend final : public Backend {
 
  private:
   class Buffers;
-  class File;
 
-  enum class Kind : uint8_t { input, room, receive, send, zero_copy_send, fill_pipe };
+  enum class Kind : uint8_t { input, room, receive, send, zero_copy_send, read_file };
   struct Request {
     Kind kind;
     Token token;
     int fd;
     std::vector<iovec> pieces{};
     Buffers* buffers = nullptr;
-    File* file = nullptr;
+    uint64_t offset = 0;
   };
   struct Notification {
     Token token;
@@ -109,6 +107,7 @@ class ScriptedBackend final : public Backend {
   // Each returns whether the request has ended.
   bool progress(const Request& request);
   bool receive(const Request& request, Socket& from);
+  int read_some(const Request& request);
   void send_zero_copy(const Request& request);
   void notify();
   void acknowledge();

@@ -9,7 +9,6 @@
 #include "ferrings/probe/kernel/abi.h"
 #include "ferrings/transport/loop/timer_fd.h"
 #include "ferrings/transport/uring/provided_buffers.h"
-#include "ferrings/transport/uring/splicer.h"
 
 namespace ferrings {
 namespace {
@@ -93,6 +92,12 @@ void RingBackend::send(Token token, int fd, const Send& what) {
   entry.msg_flags = static_cast<uint32_t>(send_flags(what));
 }
 
+void RingBackend::read_file(Token token, int file, uint64_t offset, std::span<std::byte> into) {
+  resources_.limit_workers();
+  io_uring_prep_read(&prepare(token), file, into.data(), static_cast<unsigned>(into.size()),
+                     offset);
+}
+
 void RingBackend::accept_all(Token token, int listener) {
   io_uring_sqe& entry = prepare(token);
   io_uring_prep_accept(&entry, listener, nullptr, nullptr, SOCK_CLOEXEC);
@@ -121,11 +126,6 @@ void RingBackend::close(int fd) {
 
 Result<std::unique_ptr<ReceiveSource>> RingBackend::make_receive_source(Plan& plan) {
   return make_provided_buffers(*this, plan);
-}
-
-Result<std::unique_ptr<FileSender>> RingBackend::make_file_sender(Fd file, uint64_t offset,
-                                                                  uint64_t length) {
-  return Splicer::create(*this, std::move(file), offset, length);
 }
 
 Result<uint16_t> RingBackend::register_buffer(std::span<std::byte> memory) {

@@ -29,14 +29,13 @@ class RingBackend final : public Backend {
   void await_input(Token token, int fd) override;
   void await_room(Token token, int fd) override;
   void send(Token token, int fd, const Send& what) override;
+  void read_file(Token token, int file, uint64_t offset, std::span<std::byte> into) override;
   void accept_all(Token token, int listener) override;
   void identify(Token token, int fd, std::span<std::byte> address) override;
   void cancel(Token token, int fd) override;
   void close(int fd) override;
 
   Result<std::unique_ptr<ReceiveSource>> make_receive_source(Plan& plan) override;
-  Result<std::unique_ptr<FileSender>> make_file_sender(Fd file, uint64_t offset,
-                                                       uint64_t length) override;
   Result<uint16_t> register_buffer(std::span<std::byte> memory) override;
   void unregister_buffer(uint16_t index) override;
 

@@ -174,7 +174,7 @@ function checkGrowth([, ...samples]) {
 
 async function main() {
   fs.writeFileSync(file, data);
-  fs.utimesSync(file, 1e9, 1e9); // One that has just been written is not spliced.
+  fs.utimesSync(file, 1e9, 1e9); // One that has just been written goes through JavaScript.
   const network = await createNetwork(LOSS_PERCENT);
   const [steady, doomed] = [7000, 7100].map((firstPort) => new Host(network, firstPort));
   await Promise.all([steady.start(), doomed.start()]);

@@ -98,12 +98,12 @@ function sinkFor(response: Response): FileSink {
   const plain = response.write === OutgoingMessage.prototype.write && !response.strictContentLength;
   if (!plain || !(socket instanceof HttpSocket) || socket.ringChannel?.layer) return sink;
 
-  sink.splice = (fd, offset, length, sent) => {
-    const spliceNow = (done: Sent): void =>
+  sink.sendNatively = (fd, offset, length, sent) => {
+    const sendNow = (done: Sent): void =>
       socket.writeRange(fd, offset, length, response.chunkedEncoding, done);
     // An empty write sends the head, and calls back when it is this response's turn.
     const start = (done: Sent): unknown =>
-      write('', (error) => (error ? done(error) : spliceNow(done)));
+      write('', (error) => (error ? done(error) : sendNow(done)));
     whileOpen(response, start, sent);
   };
   return sink;

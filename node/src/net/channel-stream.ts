@@ -328,11 +328,11 @@ export abstract class ChannelStream extends Duplex {
   }
 
   /** @internal Takes the place of a _write(). */
-  spliceFile(fd: number, offset: number, length: number, callback: Callback): void {
+  writeFileRange(fd: number, offset: number, length: number, callback: Callback): void {
     if (this.ringChannel === undefined) {
       // An empty write waits for the connection.
       ChannelStream.prototype._writev.call(this, [], (error) =>
-        error ? callback(error) : this.spliceFile(fd, offset, length, callback),
+        error ? callback(error) : this.writeFileRange(fd, offset, length, callback),
       );
       return;
     }

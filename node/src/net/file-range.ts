@@ -19,7 +19,8 @@ export interface FileSink {
   /** Otherwise Nagle's algorithm may keep a short one until a delayed acknowledgement. */
   sendsShortWrites?: boolean;
   write(chunk: Buffer, sent: Sent): void;
-  splice?(fd: number, offset: number, length: number, sent: Sent): void;
+  /** Has the addon read the range, so that no byte enters JavaScript. */
+  sendNatively?(fd: number, offset: number, length: number, sent: Sent): void;
 }
 
 /** A handle of node:fs or of ferrings/fs. */
@@ -30,14 +31,14 @@ export interface OpenFile {
   close(): Promise<void>;
 }
 
-/** Each holds a pipe and its pages. Further files are streamed, so none waits for a slow peer. */
-const MOST_SPLICES = 64;
+/** Each holds a buffer. Further files are streamed, so none waits for a slow peer. */
+const MOST_NATIVE_SENDS = 64;
 const CHUNK_BYTES = 64 * 1024;
 const SHORT_END_BYTES = 4096;
 /** A file that was written this recently may well be written again, as a log or a database is. */
 const IN_USE_MS = 60_000;
 
-let splices = 0;
+let nativeSends = 0;
 
 /** Checks the options, and copies them, since the file is opened later. */
 export function toRangeOptions(options: SendFileOptions = {}): SendFileOptions {
@@ -141,9 +142,10 @@ export class FileRange {
     return length;
   }
 
-  /** The kernel may send it unseen, so any write to it meanwhile has to count as harm. */
+  /** The addon may send it unseen, so any write to it meanwhile has to count as harm. */
   async #sendAtRest(sink: FileSink, length: number, last: Buffer, before: Stats): Promise<void> {
-    if (sink.splice && splices < MOST_SPLICES) await this.#splice(sink, length);
+    if (sink.sendNatively && nativeSends < MOST_NATIVE_SENDS)
+      await this.#sendNatively(sink, length);
     else await this.#stream(length, writerTo(sink));
     const now = await this.#changedStats(before, length, last);
     if (now !== undefined && now.mtimeMs !== before.mtimeMs) throw overwritten();
@@ -159,12 +161,12 @@ export class FileRange {
     if (!sent.digest().equals(found.digest())) throw overwritten();
   }
 
-  async #splice(sink: FileSink, length: number): Promise<void> {
-    splices++;
+  async #sendNatively(sink: FileSink, length: number): Promise<void> {
+    nativeSends++;
     try {
-      await completion((sent) => sink.splice?.(this.file.fd, this.offset, length, sent));
+      await completion((sent) => sink.sendNatively?.(this.file.fd, this.offset, length, sent));
     } finally {
-      splices--;
+      nativeSends--;
     }
   }
 

@@ -36,7 +36,7 @@ type Settle = () => void;
 type Stream = Duplex & {
   writableBuffer?: Piece[];
   resetAndDestroy?(): void;
-  spliceFile?: FileSink['splice'];
+  writeFileRange?: FileSink['sendNatively'];
   encrypted?: boolean;
 };
 
@@ -158,9 +158,9 @@ class FileSender {
           sent,
         ),
     };
-    if (stream.spliceFile && !stream.encrypted) {
-      sink.splice = (fd, offset, length, sent) =>
-        this.#whileOpen((done) => stream.spliceFile?.(fd, offset, length, done), sent);
+    if (stream.writeFileRange && !stream.encrypted) {
+      sink.sendNatively = (fd, offset, length, sent) =>
+        this.#whileOpen((done) => stream.writeFileRange?.(fd, offset, length, done), sent);
     }
     try {
       const length = await range.sendTo(sink);

@@ -70,7 +70,7 @@ class Files : public testing::Test {
   Loopback link;
 };
 
-TEST_F(Files, SplicedRangesKeepTheirPlacesAmongWritesAndBeforeTheFin) {
+TEST_F(Files, RangesKeepTheirPlacesAmongWritesAndBeforeTheFin) {
   const std::string text = pattern(3'000'000);
   Connection& connection = *seen->connection;
   ASSERT_TRUE(connection.write(bytes_of("<")) && connection.write_borrowed(bytes_of("[")));
@@ -84,12 +84,26 @@ TEST_F(Files, SplicedRangesKeepTheirPlacesAmongWritesAndBeforeTheFin) {
   EXPECT_TRUE(link.received == "<[" + text.substr(7) + "]" + text.substr(2, 3));
 }
 
+TEST_F(Files, AWriteToTheFileDoesNotReachWhatWasSent) {
+  const std::string text = pattern(10'000);
+  const Fd file = file_with(text);
+  Connection& connection = *seen->connection;
+  ASSERT_TRUE(connection.write_file(Fd(dup(file.get())), 0, text.size()));
+  // The peer does not read meanwhile.
+  ASSERT_TRUE(link.loop().run_until([&] { return connection.buffered_bytes() == 0; },
+                                    std::chrono::seconds(10)));
+  ASSERT_EQ(pwrite(file.get(), "new", 3, 0), 3);
+  connection.end();
+  link.run_until([&] { return link.ended; });
+  EXPECT_TRUE(link.received == text);
+}
+
 TEST_F(Files, AFileThatIsShorterThanItsRangeFailsTheConnection) {
   ASSERT_TRUE(seen->connection->write_file(file_with("short"), 0, 6));
   EXPECT_EQ(close_error(), ENODATA);
 }
 
-TEST_F(Files, ASpliceToAClosedSocketRaisesNoSigpipe) {
+TEST_F(Files, AFileToAClosedSocketRaisesNoSigpipe) {
   ASSERT_NE(std::signal(SIGPIPE, SIG_DFL), SIG_ERR);
   ASSERT_EQ(shutdown(seen->connection->fd(), SHUT_WR), 0);
   ASSERT_TRUE(seen->connection->write_file(file_with("text"), 0, 4));

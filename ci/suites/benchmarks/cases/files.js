@@ -274,7 +274,7 @@ const random = (settings) =>
 
 // ---- Sending ----
 
-/** As a deployed file is. One that has just been written is copied, and not spliced. */
+/** As a deployed file is. One that has just been written goes through JavaScript. */
 const putAtRest = (file) => fs.utimesSync(file, 1e9, 1e9);
 
 async function download(port, seconds) {

@@ -11,14 +11,15 @@ function copyOfDebian(architecture, root = folder(`debian-${architecture}`)) {
   return root;
 }
 
-/** This Node, with what it needs beyond the C and C++ libraries. */
+/** This Node, with what it needs beyond the system's C and C++ libraries. */
 function addNode(root) {
   fs.cpSync(process.execPath, path.join(root, 'opt/node/bin/node'));
   for (const [, name, file] of run(['ldd', process.execPath]).matchAll(
     /^\s*(lib\S+) => (\/\S+)/gm,
   )) {
-    if (/^lib(c|m|dl|rt|pthread|stdc\+\+|gcc_s)\.so/.test(name)) continue;
-    fs.cpSync(file, path.join(root, 'opt/node/lib', name), { dereference: true });
+    // conda-forge's Node brings a newer C++ library of its own.
+    if (/^\/(usr\/)?lib.*\/lib(c|m|dl|rt|pthread|stdc\+\+|gcc_s)\.so/.test(file)) continue;
+    fs.cpSync(fs.realpathSync(file), path.join(root, 'opt/node/lib', name));
   }
 }
 

@@ -77,7 +77,8 @@ Result<Fd> socket_holding(const std::string& host, const std::string& bytes) {
   FERRINGS_TRY(own);
   FERRINGS_TRY(set_socket_option(fd, IPPROTO_TCP, TCP_REPAIR, 1));
   if (connect(fd, own->get(), own->size()) != 0) return errno_failure("connect");
-  FERRINGS_TRY(set_socket_option(fd, IPPROTO_TCP, TCP_REPAIR_QUEUE, TCP_RECV_QUEUE));
+  constexpr int kReceiveQueue = 1;  // TCP_RECV_QUEUE, which musl's headers lack.
+  FERRINGS_TRY(set_socket_option(fd, IPPROTO_TCP, TCP_REPAIR_QUEUE, kReceiveQueue));
   if (send(fd, bytes.data(), bytes.size(), MSG_NOSIGNAL) < 0) return errno_failure("send");
   return socket;
 }

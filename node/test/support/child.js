@@ -11,6 +11,8 @@ const root = path.join(__dirname, '..', '..', '..');
 const denyIoUring = path.join(root, 'build', 'test', 'deny-io-uring');
 const NOBODY = 65534;
 const TIMEOUT_MS = 120_000;
+// Node can hang in process.exit() while it compiles in the background (nodejs/node#54918).
+const NODE = [process.execPath, '--no-concurrent-sparkplug', '--no-concurrent-recompilation'];
 
 function scriptOf(main, list) {
   const helpers = Object.keys(require('./traffic')).join();
@@ -25,7 +27,7 @@ function start(
   main,
   { args = [], under = [], flags = [], env, ipc = false, descriptors = [] } = {},
 ) {
-  const [command, ...words] = [...under, process.execPath, ...flags, '-e', scriptOf(main, args)];
+  const [command, ...words] = [...under, ...NODE, ...flags, '-e', scriptOf(main, args)];
   const child = spawn(command, words, {
     cwd: root,
     env: { ...process.env, ...env },

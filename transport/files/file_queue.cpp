@@ -9,6 +9,7 @@
 
 #include "ferrings/probe/kernel/abi.h"
 #include "ferrings/transport/loop/loop.h"
+#include "ferrings/transport/loop/waiting_reads.h"
 
 namespace ferrings {
 namespace {
@@ -42,12 +43,8 @@ FileQueue::~FileQueue() {
 }
 
 Result<FileQueue::File> FileQueue::attach(int fd, bool register_buffers) {
-  const int flags = fcntl(fd, F_GETFL);
-  if (flags < 0) return errno_failure("fcntl");
-  // With that flag the ring fails a read that would wait, where read(2) of a regular file waits.
-  if ((flags & O_NONBLOCK) != 0 && fcntl(fd, F_SETFL, flags & ~O_NONBLOCK) != 0) {
-    return errno_failure("fcntl");
-  }
+  const auto flags = let_reads_wait(fd);
+  FERRINGS_TRY(flags);
   RingResources& resources = files_.resources();
   if (pool_.size() == 0) {
     auto pool = Mapping::anonymous(kMostOperations * kPoolBufferBytes);
@@ -55,7 +52,7 @@ Result<FileQueue::File> FileQueue::attach(int fd, bool register_buffers) {
     pool_ = std::move(*pool);
   }
   File file{.target = {.fd = fd}};
-  if ((flags & O_DIRECT) != 0) {
+  if ((*flags & O_DIRECT) != 0) {
     if (register_buffers && !registered_pool_) {
       if (const auto index = resources.register_buffer(pool_.bytes())) registered_pool_ = *index;
     }

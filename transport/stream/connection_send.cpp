@@ -1,7 +1,6 @@
-#include <fcntl.h>
-
 #include <algorithm>
 
+#include "ferrings/transport/loop/waiting_reads.h"
 #include "ferrings/transport/stream/connection.h"
 #include "ferrings/transport/stream/connection_group.h"
 
@@ -43,11 +42,7 @@ bool Connection::write_borrowed(Bytes bytes) {
 
 Result<> Connection::write_file(Fd file, uint64_t offset, uint64_t length) {
   if (!accepts_writes()) return failure("sendfile", writable() ? ENOBUFS : EPIPE);
-  // The ring takes O_NONBLOCK for a promise that a read will not wait, which a disk does not keep.
-  const int flags = fcntl(file.get(), F_GETFL);
-  if (flags < 0 || fcntl(file.get(), F_SETFL, flags & ~O_NONBLOCK) != 0) {
-    return errno_failure("fcntl");
-  }
+  FERRINGS_TRY(let_reads_wait(file.get()));
   sender_.outbox().add_file(std::make_unique<FileSender>(std::move(file), offset, length), length);
   request_flush();
   return {};

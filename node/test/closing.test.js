@@ -6,7 +6,6 @@ const { once } = require('node:events');
 const nodeNet = require('node:net');
 const { text } = require('node:stream/consumers');
 const { describe, test } = require('node:test');
-const { setTimeout: sleep } = require('node:timers/promises');
 const nodeTls = require('node:tls');
 
 const ferrings = require('ferrings');
@@ -14,7 +13,7 @@ const { makeCertificates } = require('./support/certificates');
 const { serve } = require('./support/child');
 const traffic = require('./support/traffic');
 
-const { BACKEND, HOST, KiB, MiB, eventOf, ignore, pattern, receiveAll, until } = traffic;
+const { BACKEND, HOST, KiB, MiB, eventOf, ignore, pattern, receiveAll, sleep, until } = traffic;
 const { ca, server: identity } = makeCertificates();
 const LATE_MS = 1000;
 

@@ -4,12 +4,12 @@
 const assert = require('node:assert/strict');
 const { once } = require('node:events');
 const { describe, test } = require('node:test');
-const { setTimeout: sleep } = require('node:timers/promises');
 
 const ferrings = require('ferrings');
 const traffic = require('./support/traffic');
 
-const { KiB, MiB, assertEcho, connect, echo, eventOf, ignore, pattern, scaled, times } = traffic;
+const { KiB, MiB, assertEcho, connect, echo, eventOf, ignore, pattern, scaled, sleep, times } =
+  traffic;
 const host = ferrings.capabilities();
 
 // `expect` is what info() must say, so that a mode cannot pass by running as another.

@@ -5,12 +5,12 @@ const assert = require('node:assert/strict');
 const { once } = require('node:events');
 const { text } = require('node:stream/consumers');
 const { describe, test } = require('node:test');
-const { setTimeout: sleep } = require('node:timers/promises');
 
 const ferrings = require('ferrings');
 const traffic = require('./support/traffic');
 
-const { BACKEND, HOST, KiB, MiB, connect, eventOf, pattern, receiveAll, times, until } = traffic;
+const { BACKEND, HOST, KiB, MiB, connect, eventOf, pattern, receiveAll, sleep, times, until } =
+  traffic;
 
 function facadeTests({ ioThread = false, backend = BACKEND }) {
   const create = (t, options, listener) => {

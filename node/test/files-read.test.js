@@ -4,7 +4,6 @@ const assert = require('node:assert/strict');
 const { once } = require('node:events');
 const fs = require('node:fs');
 const { describe, test } = require('node:test');
-const { setTimeout: sleep } = require('node:timers/promises');
 const { pathToFileURL } = require('node:url');
 const { Worker } = require('node:worker_threads');
 
@@ -12,6 +11,7 @@ const { info, readFile, readFiles } = require('ferrings/fs');
 const net = require('ferrings/net');
 
 const support = require('./support/files');
+const { sleep } = require('./support/traffic');
 const { BACKEND, folder, inChild, makeFifos, makeFile, newPath, onlyOnRing, openFiles, until } =
   support;
 

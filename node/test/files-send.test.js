@@ -8,7 +8,6 @@ const http = require('node:http');
 const nodeNet = require('node:net');
 const { buffer: collect } = require('node:stream/consumers');
 const { describe, test } = require('node:test');
-const { setTimeout: sleep } = require('node:timers/promises');
 const nodeTls = require('node:tls');
 
 const { createHttpServer, createTcpServer } = require('ferrings');
@@ -17,7 +16,7 @@ const tls = require('ferrings/tls');
 
 const { makeCertificates } = require('./support/certificates');
 const { folder, makeFifos, makeFile, newPath, openFiles } = require('./support/files');
-const { BACKEND, HOST, until } = require('./support/traffic');
+const { BACKEND, HOST, sleep, until } = require('./support/traffic');
 
 const certificates = makeCertificates();
 const small = makeFile(1000);

@@ -8,7 +8,6 @@ const http = require('node:http');
 const { Readable } = require('node:stream');
 const { text } = require('node:stream/consumers');
 const { it } = require('node:test');
-const { setTimeout: sleep } = require('node:timers/promises');
 
 const {
   bodyOf,
@@ -23,6 +22,7 @@ const {
   statuses,
   until,
 } = require('./support/http-engine');
+const { sleep } = require('./support/traffic');
 
 const CHUNKED = 'Transfer-Encoding: chunked';
 const echo = (req, res) =>

@@ -10,7 +10,6 @@ const { Readable } = require('node:stream');
 const { buffer } = require('node:stream/consumers');
 const { finished, pipeline } = require('node:stream/promises');
 const { it } = require('node:test');
-const { setTimeout: sleep } = require('node:timers/promises');
 
 const {
   bodyOf,
@@ -26,6 +25,7 @@ const {
   until,
   urlOf,
 } = require('./support/http-engine');
+const { sleep } = require('./support/traffic');
 
 const OK = 'HTTP/1.1 200 OK\r\n';
 const CLOSING = `${CLOSE}\r\n`;

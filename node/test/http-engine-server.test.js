@@ -9,7 +9,6 @@ const os = require('node:os');
 const path = require('node:path');
 const { text } = require('node:stream/consumers');
 const { it } = require('node:test');
-const { setTimeout: sleep } = require('node:timers/promises');
 const { promisify } = require('node:util');
 
 const { createHttpServer, Socket } = require('ferrings');
@@ -28,7 +27,7 @@ const {
   until,
   urlOf,
 } = require('./support/http-engine');
-const { BACKEND } = require('./support/traffic');
+const { BACKEND, sleep } = require('./support/traffic');
 const { block } = require('./support/traffic');
 
 const UPGRADE = ['Connection: Upgrade', 'Upgrade: echo'];
@@ -165,7 +164,8 @@ onEngineAndNode('a server', (serve) => {
 
   it('tells a listener of inactivity, and closes the connection if there is none', async (t) => {
     const server = await serve(t, (req, res) => {
-      if (req.url === '/heard') res.setTimeout(10, () => res.end('timed out'));
+      // It is told again if that write takes as long.
+      if (req.url === '/heard') res.setTimeout(10, () => res.writableEnded || res.end('timed out'));
     });
     assert.equal(bodyOf(await exchange(server, get('/heard', CLOSE))), 'timed out');
     server.setTimeout(10);

@@ -202,7 +202,8 @@ engine.onEveryServer('a response', (serve) => {
     t.after(() => observer.disconnect());
 
     await exchange(server, get('/seen', CLOSE));
-    await until(() => entries.length > 0);
+    // With an I/O thread, the client can have the response before the server hears that it left.
+    await until(() => entries.length > 0 && heard.length >= names.length);
     assert.deepEqual(heard.map(([name]) => name).sort(), names.sort());
     assert.equal(new Set(heard.map(([, socket]) => socket)).size, 1);
     const [{ name, detail }] = entries;

@@ -10,12 +10,11 @@ const { constants } = require('node:http2');
 const { text } = require('node:stream/consumers');
 const { finished } = require('node:stream/promises');
 const { describe, test } = require('node:test');
-const { setTimeout: sleep } = require('node:timers/promises');
 
 const { createHttpServer } = require('ferrings');
 const { connect, get, onEngine, outcomeOf, post, serve, upload } = require('./support/http2');
 const frames = require('./support/http2-frames');
-const { eventOf, HOST, ignore, KiB, MiB, until } = require('./support/traffic');
+const { eventOf, HOST, ignore, KiB, MiB, sleep, until } = require('./support/traffic');
 
 const { Code, FrameClient, PREFACE, Setting, Type, request, setting, windowUpdate } = frames;
 const { NGHTTP2_INTERNAL_ERROR } = constants;

@@ -9,10 +9,19 @@ const { constants } = require('node:http2');
 const { Readable } = require('node:stream');
 const { buffer, text } = require('node:stream/consumers');
 const { test } = require('node:test');
-const { setTimeout: sleep } = require('node:timers/promises');
 
 const { get, onEngine, onEngineAndNode, outcomeOf, post, upload } = require('./support/http2');
-const { eventOf, ignore, KiB, MiB, pattern, settled, times, until } = require('./support/traffic');
+const {
+  eventOf,
+  ignore,
+  KiB,
+  MiB,
+  pattern,
+  settled,
+  sleep,
+  times,
+  until,
+} = require('./support/traffic');
 
 const { NGHTTP2_CANCEL, NGHTTP2_INTERNAL_ERROR } = constants;
 

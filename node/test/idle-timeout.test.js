@@ -7,7 +7,6 @@ const { Writable } = require('node:stream');
 const { text } = require('node:stream/consumers');
 const { pipeline } = require('node:stream/promises');
 const { describe, test } = require('node:test');
-const { setTimeout: sleep } = require('node:timers/promises');
 const tls = require('node:tls');
 
 const { createHttpServer, createTcpServer, createTlsServer, UringTcpServer } = require('ferrings');
@@ -21,6 +20,7 @@ const {
   eventOf,
   ignore,
   listen,
+  sleep,
   until,
 } = require('./support/traffic');
 

@@ -5,7 +5,6 @@ const assert = require('node:assert/strict');
 const { once } = require('node:events');
 const { text } = require('node:stream/consumers');
 const { describe, test } = require('node:test');
-const { setTimeout: sleep } = require('node:timers/promises');
 const { promisify } = require('node:util');
 
 const { WebSocket } = require('ws');
@@ -14,7 +13,7 @@ const { makeCertificates } = require('./support/certificates');
 const { run, serve } = require('./support/child');
 const traffic = require('./support/traffic');
 
-const { BACKEND, HOST, block, connect, ignore, listen, times, until } = traffic;
+const { BACKEND, HOST, block, connect, ignore, listen, sleep, times, until } = traffic;
 const { ca, server: identity } = makeCertificates();
 const env = { FERRINGS_BACKEND: BACKEND };
 const CLIENTS = 32;

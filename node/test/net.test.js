@@ -11,7 +11,6 @@ const os = require('node:os');
 const path = require('node:path');
 const { text } = require('node:stream/consumers');
 const { describe, test } = require('node:test');
-const { setTimeout: sleep } = require('node:timers/promises');
 const { inherits } = require('node:util');
 
 const ourNet = require('ferrings/net');
@@ -19,7 +18,7 @@ const { serve } = require('./support/child');
 const { closedPort, pairOf, record } = require('./support/net');
 const traffic = require('./support/traffic');
 
-const { BACKEND, HOST, MiB, block, echo, eventOf, ignore, listen, pattern, until } = traffic;
+const { BACKEND, HOST, MiB, block, echo, eventOf, ignore, listen, pattern, sleep, until } = traffic;
 
 process.env.FERRINGS_BACKEND = BACKEND; // A client has no info(), and so must not fall back.
 

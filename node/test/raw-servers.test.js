@@ -6,7 +6,6 @@ const { execFileSync } = require('node:child_process');
 const { once } = require('node:events');
 const { text } = require('node:stream/consumers');
 const { describe, test } = require('node:test');
-const { setTimeout: sleep } = require('node:timers/promises');
 
 const {
   UringHttpServer,
@@ -16,7 +15,8 @@ const {
 } = require('ferrings/native');
 const traffic = require('./support/traffic');
 
-const { HOST, KiB, MiB, assertEcho, connect, eventOf, pattern, receiveAll, times, until } = traffic;
+const { HOST, KiB, MiB, assertEcho, connect, eventOf, pattern, receiveAll, sleep, times, until } =
+  traffic;
 const { BACKEND, ON_RING } = traffic;
 const host = capabilities();
 

@@ -9,7 +9,6 @@ const net = require('node:net');
 const { Writable } = require('node:stream');
 const { pipeline } = require('node:stream/promises');
 const { describe, test } = require('node:test');
-const { setTimeout: sleep } = require('node:timers/promises');
 const tls = require('node:tls');
 
 const { createHttpServer } = require('ferrings');
@@ -17,7 +16,7 @@ const http = require('ferrings/http');
 const https = require('ferrings/https');
 const ringNet = require('ferrings/net');
 const { makeCertificates } = require('./support/certificates');
-const { HOST, KiB, MiB, ignore, listen, pattern, until } = require('./support/traffic');
+const { HOST, KiB, MiB, ignore, listen, pattern, sleep, until } = require('./support/traffic');
 
 const { ca, server: identity } = makeCertificates();
 const PIECES = 8;

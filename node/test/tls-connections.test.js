@@ -11,7 +11,6 @@ const { PassThrough, Duplex } = require('node:stream');
 const { text } = require('node:stream/consumers');
 const { finished } = require('node:stream/promises');
 const { describe, test } = require('node:test');
-const { setTimeout: sleep } = require('node:timers/promises');
 const nodeTls = require('node:tls');
 
 const ferrings = require('ferrings');
@@ -21,7 +20,7 @@ const child = require('./support/child');
 const { ca, dial, identity, meet, onBoth } = require('./support/tls');
 const traffic = require('./support/traffic');
 
-const { HOST, MiB, echo, eventOf, ignore, listen, pattern, until } = traffic;
+const { HOST, MiB, echo, eventOf, ignore, listen, pattern, sleep, until } = traffic;
 const TLS_1_2 = { maxVersion: 'TLSv1.2' };
 
 test('a reset needs no error listener', async (t) => {

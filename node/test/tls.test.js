@@ -4,7 +4,6 @@ const assert = require('node:assert/strict');
 const { once } = require('node:events');
 const { text } = require('node:stream/consumers');
 const { describe, test } = require('node:test');
-const { setTimeout: sleep } = require('node:timers/promises');
 const nodeTls = require('node:tls');
 
 const ferrings = require('ferrings');
@@ -13,7 +12,7 @@ const { makeCertificates } = require('./support/certificates');
 const child = require('./support/child');
 const traffic = require('./support/traffic');
 
-const { HOST, MiB, echo, eventOf, ignore, listen, pattern } = traffic;
+const { HOST, MiB, echo, eventOf, ignore, listen, pattern, sleep } = traffic;
 const { ca, server: identity, other, client: trusted, stranger } = makeCertificates();
 
 async function connect(t, port, options) {

@@ -7,13 +7,13 @@ const fs = require('node:fs');
 const os = require('node:os');
 const path = require('node:path');
 const { describe, test } = require('node:test');
-const { setTimeout: sleep } = require('node:timers/promises');
 
 const ferrings = require('ferrings');
 const { runForJson, serve } = require('./support/child');
 const traffic = require('./support/traffic');
 
-const { HOST, KiB, MiB, assertEcho, block, connect, echo, eventOf, ignore, listen } = traffic;
+const { HOST, KiB, MiB, assertEcho, block, connect, echo, eventOf, ignore, listen, sleep } =
+  traffic;
 const { BACKEND, ON_RING, pattern, receiveAll, send, settled, times, until } = traffic;
 
 /** In a child: an echo server that reports its port, and answers any message with its state. */

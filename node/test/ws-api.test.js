@@ -7,11 +7,10 @@ const { once } = require('node:events');
 const { Duplex, PassThrough, Readable } = require('node:stream');
 const { buffer } = require('node:stream/consumers');
 const { test } = require('node:test');
-const { setTimeout: sleep } = require('node:timers/promises');
 
 const ours = require('ferrings/ws');
 const control = require('ws');
-const { BACKEND, HOST, KiB, MiB, pattern, scaled, until } = require('./support/traffic');
+const { BACKEND, HOST, KiB, MiB, pattern, scaled, sleep, until } = require('./support/traffic');
 const {
   echo,
   frame,

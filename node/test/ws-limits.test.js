@@ -4,11 +4,10 @@
 const assert = require('node:assert/strict');
 const net = require('node:net');
 const { describe, test } = require('node:test');
-const { setTimeout: sleep } = require('node:timers/promises');
 const zlib = require('node:zlib');
 
 const { serve } = require('./support/child');
-const { BACKEND, HOST, ignore, KiB, MiB, pattern, times } = require('./support/traffic');
+const { BACKEND, HOST, ignore, KiB, MiB, pattern, sleep, times } = require('./support/traffic');
 const {
   echo,
   frame,

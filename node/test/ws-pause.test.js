@@ -5,10 +5,9 @@ const assert = require('node:assert/strict');
 const { once } = require('node:events');
 const { text } = require('node:stream/consumers');
 const { test } = require('node:test');
-const { setTimeout: sleep } = require('node:timers/promises');
 const zlib = require('node:zlib');
 
-const { KiB, MiB, until } = require('./support/traffic');
+const { KiB, MiB, sleep, until } = require('./support/traffic');
 const {
   closePayload,
   echo,

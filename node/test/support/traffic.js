@@ -6,7 +6,7 @@ const { createHash } = require('node:crypto');
 const { once } = require('node:events');
 const net = require('node:net');
 const { finished } = require('node:stream/promises');
-const { setTimeout: sleep } = require('node:timers/promises');
+const timers = require('node:timers/promises');
 
 const HOST = '127.0.0.1';
 const KiB = 1024;
@@ -41,6 +41,18 @@ const times = (count, task) =>
 const ignore = () => {};
 const block = (ms) => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms);
 
+/**
+ * Lets `ms` pass, and I/O with it. On a busy machine a plain timer can expire before the event loop
+ * has turned. Here the first turn sends what was queued, and the second reads what came of it.
+ */
+async function sleep(ms, value) {
+  for (let turn = 0; turn < 2; turn++) {
+    await timers.setTimeout(Math.ceil(ms / 2));
+    await timers.setImmediate();
+  }
+  return value;
+}
+
 /** Resolves on `event`, even if 'error' comes first. */
 const eventOf = (emitter, event) => new Promise((resolve) => emitter.once(event, resolve));
 
@@ -48,7 +60,7 @@ async function until(condition, what = condition.toString(), patienceMs = 30_000
   const deadline = Date.now() + patienceMs;
   while (!(await condition())) {
     assert.ok(Date.now() < deadline, `still waiting for ${what}`);
-    await sleep(5);
+    await timers.setTimeout(5);
   }
 }
 
@@ -148,6 +160,6 @@ function withEnvironment(variables, task) {
 
 module.exports = {
   ...{ BACKEND, ON_RING, HOST, KiB, MiB, scaled, pattern, assertPattern },
-  ...{ times, ignore, block, eventOf, until, settled, withEnvironment },
+  ...{ times, ignore, block, eventOf, sleep, until, settled, withEnvironment },
   ...{ connect, send, receiveAll, assertEcho, assertReset, sessionOf, echo, listen },
 };

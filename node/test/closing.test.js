@@ -11,6 +11,7 @@ const nodeTls = require('node:tls');
 const ferrings = require('ferrings');
 const { makeCertificates } = require('./support/certificates');
 const { serve } = require('./support/child');
+const { makeFile } = require('./support/files');
 const traffic = require('./support/traffic');
 
 const { BACKEND, HOST, KiB, MiB, eventOf, ignore, pattern, receiveAll, sleep, until } = traffic;
@@ -18,21 +19,22 @@ const { ca, server: identity } = makeCertificates();
 const LATE_MS = 1000;
 
 /**
- * Starts a server that answers its first request with `size` bytes, and closes at once. `onFlushed` hears
- * how that ended. It also runs in a child, and so uses only what is in scope there.
+ * Starts a server that answers its first request with that many bytes or with a file, and closes at once.
+ * `onFlushed` hears how that ended. It also runs in a child, and so uses only what is in scope there.
  */
-function replyAndClose(kind, size, options, onFlushed) {
+function replyAndClose(kind, reply, options, onFlushed) {
   if (kind === 'UringTcpServer') {
     const server = new ferrings.UringTcpServer(options);
     return server.start(({ connectionId, data }) => {
       if (data === undefined) return;
-      server.send(connectionId, pattern(0, size));
+      server.send(connectionId, pattern(0, reply));
       server.stop(onFlushed);
     });
   }
   const server = ferrings[kind](options, (socket) => {
     socket.on('error', ignore).once('data', () => {
-      socket.end(pattern(0, size));
+      if (typeof reply === 'string') socket.sendFile(reply).catch(ignore);
+      else socket.end(pattern(0, reply));
       server.close();
     });
   });
@@ -58,10 +60,10 @@ async function ask(t, kind, port) {
 function closeTests(kind, mode) {
   const options = { ...(kind === 'createTlsServer' && identity), ...mode };
 
-  async function start(t, size, more) {
+  async function start(t, reply, more) {
     let info;
     const flushed = new Promise((resolve) => {
-      info = replyAndClose(kind, size, { ...options, ...more }, resolve);
+      info = replyAndClose(kind, reply, { ...options, ...more }, resolve);
     });
     assert.equal(info.backend, mode.backend);
     return { flushed, client: await ask(t, kind, info.port) };
@@ -91,15 +93,32 @@ function closeTests(kind, mode) {
     assert.equal(await flushed, undefined);
   });
 
-  test('closeTimeoutMs spares a client that keeps reading', async (t) => {
-    const more = { closeTimeoutMs: 1500, socketSendBufferSize: 64 * KiB };
-    const { client, flushed } = await start(t, 16 * MiB, more);
-    let count = 0;
-    for await (const chunk of client) {
-      if ((count + chunk.length) % MiB < count % MiB) await sleep(200);
-      count += chunk.length;
-    }
-    assert.deepEqual([count, await flushed], [16 * MiB, undefined]);
+  for (const what of kind === 'createTcpServer' ? ['bytes', 'a file'] : ['bytes']) {
+    test(`closeTimeoutMs spares a client that keeps reading ${what}`, async (t) => {
+      const more = { closeTimeoutMs: 1500, socketSendBufferSize: 64 * KiB };
+      const reply = what === 'bytes' ? 16 * MiB : makeFile(16 * MiB).path;
+      const { client, flushed } = await start(t, reply, more);
+      let count = 0;
+      for await (const chunk of client) {
+        if ((count + chunk.length) % MiB < count % MiB) await sleep(200);
+        count += chunk.length;
+      }
+      assert.deepEqual([count, await flushed], [16 * MiB, undefined]);
+    });
+  }
+
+  test("closeTimeoutMs does not count the program's busy time against a client", async (t) => {
+    const more = { closeTimeoutMs: 2000, socketSendBufferSize: 64 * KiB };
+    const main = `(...list) => {
+      process.once('message', () => process.send('busy', () => block(2600)));
+      process.send((${replyAndClose})(...list).port);
+    }`;
+    const child = serve(t, main, { args: [kind, 16 * MiB, { ...options, ...more }] });
+    const client = await ask(t, kind, await child.next());
+    await eventOf(client, 'readable');
+    child.send('block');
+    await child.next();
+    assert.equal(await receiveAll(client), 16 * MiB);
   });
 
   test('closeTimeoutMs resets a client that takes nothing, and the program is told', async (t) => {

@@ -12,6 +12,7 @@ const tls = require('node:tls');
 const { createHttpServer, createTcpServer, createTlsServer, UringTcpServer } = require('ferrings');
 const http = require('ferrings/http');
 const { makeCertificates } = require('./support/certificates');
+const { serve } = require('./support/child');
 const {
   BACKEND,
   HOST,
@@ -159,6 +160,36 @@ describe('idleTimeoutMs', { concurrency: true, timeout: 120_000 }, () => {
       describe(`${name}, ioThread ${ioThread}`, { concurrency: true }, () =>
         httpTests(create, ioThread),
       );
+    }
+  }
+});
+
+/** In a child: once its client has sent a byte it is busy for longer than the timeout. */
+function echoAfterWork(kind, options) {
+  const server = ferrings[kind](options, (socket) => {
+    const work = () => process.send('busy', () => block(1.3 * options.idleTimeoutMs));
+    socket.once('data', () => {
+      setImmediate(work);
+      socket.once('data', (chunk) => socket.end(chunk));
+    });
+  });
+  process.send(server.start());
+}
+
+describe('a request that comes while the program is busy', { concurrency: 3 }, () => {
+  for (const [kind, dial] of Object.entries({ createTcpServer: net, createTlsServer: tls })) {
+    for (const mode of [{}, { ioThread: true }, { backend: 'node' }]) {
+      test(`is answered: ${kind} ${JSON.stringify(mode)}`, async (t) => {
+        const options = { idleTimeoutMs, backend: BACKEND, ...mode, ...(dial === tls && identity) };
+        const child = serve(t, echoAfterWork, { args: [kind, options] });
+        const { port, backend } = await child.next();
+        assert.equal(backend, options.backend);
+        const client = dial.connect({ host: HOST, port, ca });
+        client.write('?');
+        await child.next();
+        client.write('request');
+        assert.equal(await text(client), 'request');
+      });
     }
   }
 });

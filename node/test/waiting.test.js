@@ -145,8 +145,9 @@ for (const ioThread of [false, true]) {
           });
           const port = await listen(t, server);
           const ask = async () => (await connect(port, { allowHalfOpen: true })).end();
-          for (const client of await times(32, ask)) t.after(() => client.destroy());
-          await until(() => slow === 32);
+          const clients = await times(32, ask);
+          for (const client of clients) t.after(() => client.destroy());
+          await until(() => clients.every((client) => client.readableLength > 0));
           await traffic.settled(() => server.info().bytesSent);
 
           const before = process.cpuUsage();

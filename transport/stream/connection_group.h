@@ -50,13 +50,14 @@ class ConnectionGroup final : public Handle {
   struct WindingDown {
     struct Watched {
       HandleId id;
-      uint64_t delivered;
-      TimePoint since;
+      uint64_t delivered = 0;
+      TimePoint::duration stalled{};
     };
 
     std::chrono::milliseconds patience;
     std::function<void()> on_done;
     std::vector<Watched> watched;
+    TimePoint last_check;
     TimePoint next_check;
   };
 

@@ -223,6 +223,22 @@ TEST(ConnectionGroup, WindingDownWaitsForSlowPeersAndResetsStalledOnes) {
   EXPECT_EQ(rig.group.counters().cut_off_connections, 2U);
 }
 
+TEST(ConnectionGroup, WindingDownCountsOnlyTimeInWhichThePeerCouldHaveTakenBytes) {
+  ScriptedLoop rig(fast_plan());
+  Story& story = rig.accept();
+  rig.group.wind_down(1s);
+  rig.run(5s);  // The handler has nothing to send yet.
+  story.socket->window = 0;
+  ASSERT_TRUE(story.connection->write(bytes_of("a reply")));
+  story.connection->close();
+  rig.run(300ms);
+  rig.kernel.advance(5s);  // The program is busy, and the loop does not turn.
+  rig.run();
+  EXPECT_FALSE(story.socket->closed);
+  rig.run(1s);
+  EXPECT_EQ(story.reason.error, ETIMEDOUT);
+}
+
 TEST(ConnectionGroup, CountsTheExcessOnlyAsRejected) {
   ScriptedLoop rig(fast_plan({.max_connections = 1}));
   rig.accept();

@@ -12,6 +12,7 @@ import { closeWhenIdle } from '../net/busy-reader';
 import { holdsFile } from '../net/send-to-socket';
 import { hostNotFound } from './listen';
 
+const PROGRESS_CHECK_MS = 250;
 const LOOKUP_TIMEOUT_MS = 30_000;
 const LOOKUP = `
   const { host, port, done } = require('node:worker_threads').workerData;
@@ -65,9 +66,10 @@ function listeningHandle({ host, port, backlog, reusePort }: Settings): NodeHand
 }
 
 /** Only the handle knows how far a long write has got. */
-function unsentBytes(socket: net.Socket): number {
-  const handle = Reflect.get(socket, '_handle') as { writeQueueSize: number } | null;
-  return socket.writableLength + (handle?.writeQueueSize ?? 0);
+function progressOf(socket: net.Socket): { taken: number; unsent: number } {
+  const handle = Reflect.get(socket, '_handle') as Record<string, number> | null;
+  const { bytesWritten = 0, writeQueueSize = 0 } = handle ?? {};
+  return { taken: bytesWritten - writeQueueSize, unsent: writeQueueSize + socket.writableLength };
 }
 
 /** Serves a facade through node:net. It is listening once constructed. */
@@ -111,18 +113,24 @@ export class NodeListener {
   /** As an Endpoint's, though here a write that the kernel has taken counts as delivered. */
   finish(tell: OnDelivered): void {
     const { closeTimeoutMs } = this.settings;
+    const interval = Math.min(closeTimeoutMs, PROGRESS_CHECK_MS);
     const timers: NodeJS.Timeout[] = [];
     let cutOff = 0;
     for (const socket of this.#traffic.sockets()) {
-      // Not its own timeout, which a peer that only sends would keep from coming.
-      let unsent = unsentBytes(socket);
+      // Not its own timeout, which a peer that only sends would keep from coming. Checks are
+      // counted, so that time in which the program was too busy to send is not.
+      let before = -1;
+      let stalledMs = 0;
       const timer = setInterval(() => {
-        const before = unsent;
-        if (socket.destroyed || (unsent = unsentBytes(socket)) !== before) return;
+        if (socket.destroyed) return;
+        const { taken, unsent } = progressOf(socket);
+        stalledMs = taken === before ? stalledMs + interval : 0;
+        before = taken;
+        if (stalledMs < closeTimeoutMs) return;
         if (unsent === 0) return void socket.destroy();
         cutOff++;
         socket.resetAndDestroy();
-      }, closeTimeoutMs);
+      }, interval);
       timers.push(timer.unref());
       if (socket.bytesWritten === 0 && !holdsFile(socket)) socket.destroy();
     }

@@ -83,11 +83,17 @@ export function isStillRead(body: Watched): boolean {
 export function closeWhenIdle(socket: net.Socket, idleMs: number, onClosing?: () => void): void {
   const ms = Math.min(idleMs, LONGEST_TIMER_MS);
   watchReads(socket);
-  socket.setTimeout(ms).on('timeout', () => {
-    if (socket.timeout !== ms) return; // The program has set a timeout of its own.
+  const traffic = (): number => socket.bytesRead + socket.bytesWritten;
+  const closeIfStill = (before: number): void => {
+    // The program may have set a timeout of its own.
+    if (socket.destroyed || socket.timeout !== ms) return;
     const writer = (layers.get(socket) ?? socket) as net.Socket;
-    if (writer.writableLength > 0 || readerIsBusy(socket)) return void socket.setTimeout(ms);
+    if (traffic() !== before || writer.writableLength > 0 || readerIsBusy(socket)) {
+      return void socket.setTimeout(ms);
+    }
     onClosing?.();
     socket.destroy();
-  });
+  };
+  // Timers run before reads, so what came while the program was busy has yet to show.
+  socket.setTimeout(ms).on('timeout', () => setImmediate(closeIfStill, traffic()));
 }

@@ -166,7 +166,7 @@ describe('idleTimeoutMs', { concurrency: true, timeout: 120_000 }, () => {
 
 /** In a child: once its client has sent a byte it is busy for longer than the timeout. */
 function echoAfterWork(kind, options) {
-  const server = ferrings[kind](options, (socket) => {
+  const server = require('ferrings')[kind](options, (socket) => {
     const work = () => process.send('busy', () => block(1.3 * options.idleTimeoutMs));
     socket.once('data', () => {
       setImmediate(work);

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <fstream>
 #include <thread>
 
@@ -40,10 +41,14 @@ std::optional<uint64_t> sum(std::optional<uint64_t> one, std::optional<uint64_t>
 }
 
 // With running totals where a stage's evidence has differences.
-reports::ZcrxEvidence read_queues(const BoundQueues& bound) {
-  reports::ZcrxEvidence reading{.queue_bound = true, .kernel_copied_bytes = 0};
+struct QueueReading : reports::ZcrxEvidence {
+  std::optional<CopyCount> copies;
+};
+
+QueueReading read_queues(const BoundQueues& bound) {
+  QueueReading reading{{.queue_bound = true, .kernel_copied_bytes = 0}};
   if (bound.copies != nullptr) {
-    if (const auto copied = bound.copies->copied_bytes()) reading.copied_bytes = *copied;
+    if (const auto count = bound.copies->count()) reading.copies = *count;
   }
   const auto queues = bound.nic.queues().value_or(std::vector<RxQueueFacts>{});
   const auto statistics = bound.nic.queue_statistics().value_or(std::vector<RxQueueStatistics>{});
@@ -83,10 +88,11 @@ Result<Fd> socket_holding(const std::string& host, const std::string& bytes) {
   return socket;
 }
 
-reports::ZcrxEvidence between(const reports::ZcrxEvidence& before,
-                              const reports::ZcrxEvidence& after) {
+reports::ZcrxEvidence between(const QueueReading& before, const QueueReading& after) {
+  const auto copied =
+      before.copies && after.copies ? after.copies->bytes_since(*before.copies) : std::nullopt;
   reports::ZcrxEvidence evidence{before.queue_bound && after.queue_bound, after.queue_napi_id,
-                                 rise(before.copied_bytes, after.copied_bytes),
+                                 copied,
                                  rise(before.kernel_copied_bytes, after.kernel_copied_bytes)};
   if (before.queue_statistics && after.queue_statistics) {
     const reports::QueueStatistics& from = *before.queue_statistics;
@@ -196,8 +202,7 @@ Measurement measure(const Job& job, Receiver& receiver, const Origin& origin,
                     const std::function<Result<>(double)>& on_progress) {
   receiver.expect(job, origin.address);
   const Watch watch = Watcher(job, receiver, on_progress);
-  const auto queue_before =
-      instruments.queues ? read_queues(*instruments.queues) : reports::ZcrxEvidence{};
+  const auto queue_before = instruments.queues ? read_queues(*instruments.queues) : QueueReading{};
   const Tally before = receiver.tally();
   const auto host_cpu_before = host_cpu_ns();
 
@@ -239,7 +244,7 @@ Measurement measure_linear_copy(const std::string& host, Receiver& receiver,
   auto socket = socket_holding(host, planted);
   if (!socket) return {traffic, std::unexpected(socket.error())};
 
-  const reports::ZcrxEvidence before = read_queues(queues);
+  const QueueReading before = read_queues(queues);
   const auto began = Clock::now();
   auto read = receiver.read_from(std::move(*socket), planted.size());
   if (read.wait_for(timeout) != std::future_status::ready || read.get() != planted) {

@@ -63,7 +63,8 @@ Job job_for(Workload workload, uint32_t mebibytes, uint32_t lanes) {
 }
 
 Job control_job(uint32_t lanes) {
-  return {.connections = lanes, .concurrency = lanes, .request_bytes = uint64_t{1} << 20};
+  // One lane at a time: threads that copy on one CPU can make the kernel skip the probe.
+  return {.connections = lanes, .concurrency = 1, .request_bytes = uint64_t{1} << 20};
 }
 
 }  // namespace ferrings::certify

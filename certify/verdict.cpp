@@ -131,7 +131,7 @@ Reasons zcrx_doubts(const Evidence& evidence) {
     const std::string name = stage_name(Path::zcrx, workload);
     const Traffic& traffic = traffic_of(evidence, name);
     if (!zcrx_of(traffic).copied_bytes) {
-      reasons.push_back(name + ": the probe could not be read");
+      reasons.push_back(name + ": the probe could not be read, or the kernel skipped it");
     } else if (evidence.rx_queues().size() != evidence.lanes.size() ||
                !zcrx_of(traffic).queue_bound) {
       reasons.push_back(name + ": the kernel did not show the queue as bound to io_uring");

@@ -104,12 +104,17 @@ Result<CopyProbe> CopyProbe::attach() {
   return probe;
 }
 
-Result<uint64_t> CopyProbe::copied_bytes() const {
+Result<CopyCount> CopyProbe::count() const {
   copy_counter counter{};
   if (bpf_map_lookup_elem(map_fd(object_, "ferrings_copies"), &kFirst, &counter) != 0) {
     return errno_failure("reading the count of copied bytes");
   }
-  return counter.bytes;
+  bpf_prog_info program{};
+  uint32_t size = sizeof program;
+  if (bpf_obj_get_info_by_fd(program_fd(object_, "ferrings_copy"), &program, &size) != 0) {
+    return errno_failure("reading the count of skipped calls");
+  }
+  return CopyCount{counter.bytes, program.recursion_misses};
 }
 
 Result<std::unique_ptr<PacketProbe>> PacketProbe::attach(uint32_t interface_index,

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "ferrings/probe/kernel/fd.h"
@@ -19,12 +20,25 @@ struct CloseBpfObject {
 };
 using BpfObject = std::unique_ptr<bpf_object, CloseBpfObject>;
 
+struct CopyCount {
+  uint64_t bytes = 0;
+  // The kernel skips the probe while another task on the same CPU is preempted inside it. These
+  // calls may have been any process's.
+  uint64_t skipped_calls = 0;
+
+  // Absent if it is zero and a call was skipped, which could have been a copy.
+  [[nodiscard]] std::optional<uint64_t> bytes_since(const CopyCount& before) const {
+    if (bytes == before.bytes && skipped_calls != before.skipped_calls) return std::nullopt;
+    return bytes - before.bytes;
+  }
+};
+
 // The bytes that RECV_ZC copies for this process.
 class CopyProbe {
  public:
   static Result<CopyProbe> attach();
 
-  [[nodiscard]] Result<uint64_t> copied_bytes() const;
+  [[nodiscard]] Result<CopyCount> count() const;
 
  private:
   BpfObject object_;

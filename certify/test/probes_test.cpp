@@ -4,6 +4,8 @@
 #include <gtest/gtest.h>
 #include <sys/wait.h>
 
+#include <thread>
+
 #include "ferrings/certify/measure.h"
 #include "ferrings/probe/nic/links.h"
 #include "ferrings/probe/nic/test/fixtures.h"
@@ -118,22 +120,44 @@ bool in_child(const std::function<bool()>& action) {
   return waitpid(child, &status, 0) == child && status == 0;
 }
 
+TEST(CopyCount, IsNoZeroAfterASkippedCall) {
+  const CopyCount before{.bytes = 10, .skipped_calls = 1};
+  EXPECT_EQ((CopyCount{10, 1}.bytes_since(before)), 0U);
+  EXPECT_EQ((CopyCount{10, 2}.bytes_since(before)), std::nullopt);
+  EXPECT_EQ((CopyCount{15, 2}.bytes_since(before)), 5U);
+}
+
+TEST(CopyCounting, MissesNoByteOfCompetingThreadsWithoutSayingSo) {
+  const char* lab = std::getenv("FERRINGS_LAB");
+  if (lab == nullptr || std::string_view(lab) != "7.3") GTEST_SKIP() << "needs the lab's 7.3 guest";
+  constexpr uint64_t kThreads = 4;
+  constexpr uint64_t kBytes = 8 << 20;
+  const CopyProbe probe = CopyProbe::attach().value();
+  {
+    std::array<std::jthread, kThreads> threads;
+    for (auto& each : threads) each = std::jthread([] { EXPECT_TRUE(copy_through_zcrx(kBytes)); });
+  }
+  const CopyCount count = probe.count().value();
+  EXPECT_LE(count.bytes, kThreads * kBytes);
+  EXPECT_TRUE(count.bytes == kThreads * kBytes || count.skipped_calls > 0);
+}
+
 TEST(CopyCounting, SeesEveryByteOfItsOwnProcessAndNoneOfAnother) {
   const char* lab = std::getenv("FERRINGS_LAB");
   if (lab == nullptr || std::string_view(lab) != "7.3") GTEST_SKIP() << "needs the lab's 7.3 guest";
   const CopyProbe probe = CopyProbe::attach().value();
   ASSERT_TRUE(copy_through_zcrx(100'000));
-  EXPECT_EQ(probe.copied_bytes(), 100'000U);
+  EXPECT_EQ(probe.count()->bytes, 100'000U);
 
   // As in a container.
   const auto count_as_process_one = [] {
     const auto own = CopyProbe::attach();
-    return getpid() == 1 && own && copy_through_zcrx(50'000) && own->copied_bytes() == 50'000U;
+    return getpid() == 1 && own && copy_through_zcrx(50'000) && own->count()->bytes == 50'000U;
   };
   EXPECT_TRUE(
       in_child([&] { return unshare(CLONE_NEWPID) == 0 && in_child(count_as_process_one); }));
   EXPECT_TRUE(in_child([] { return copy_through_zcrx(50'000); }));
-  EXPECT_EQ(probe.copied_bytes(), 100'000U);
+  EXPECT_EQ(probe.count()->bytes, 100'000U);
 }
 
 }  // namespace

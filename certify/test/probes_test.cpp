@@ -127,9 +127,16 @@ TEST(CopyCount, IsNoZeroAfterASkippedCall) {
   EXPECT_EQ((CopyCount{15, 2}.bytes_since(before)), 5U);
 }
 
-TEST(CopyCounting, MissesNoByteOfCompetingThreadsWithoutSayingSo) {
-  const char* lab = std::getenv("FERRINGS_LAB");
-  if (lab == nullptr || std::string_view(lab) != "7.3") GTEST_SKIP() << "needs the lab's 7.3 guest";
+class CopyCounting : public testing::Test {
+ protected:
+  void SetUp() override {
+    const char* lab = std::getenv("FERRINGS_LAB");
+    if (lab == nullptr || std::string_view(lab) != "7.3")
+      GTEST_SKIP() << "needs the lab's 7.3 guest";
+  }
+};
+
+TEST_F(CopyCounting, MissesNoByteOfCompetingThreadsWithoutSayingSo) {
   constexpr uint64_t kThreads = 4;
   constexpr uint64_t kBytes = 8 << 20;
   const CopyProbe probe = CopyProbe::attach().value();
@@ -142,9 +149,7 @@ TEST(CopyCounting, MissesNoByteOfCompetingThreadsWithoutSayingSo) {
   EXPECT_TRUE(count.bytes == kThreads * kBytes || count.skipped_calls > 0);
 }
 
-TEST(CopyCounting, SeesEveryByteOfItsOwnProcessAndNoneOfAnother) {
-  const char* lab = std::getenv("FERRINGS_LAB");
-  if (lab == nullptr || std::string_view(lab) != "7.3") GTEST_SKIP() << "needs the lab's 7.3 guest";
+TEST_F(CopyCounting, SeesEveryByteOfItsOwnProcessAndNoneOfAnother) {
   const CopyProbe probe = CopyProbe::attach().value();
   ASSERT_TRUE(copy_through_zcrx(100'000));
   EXPECT_EQ(probe.count()->bytes, 100'000U);

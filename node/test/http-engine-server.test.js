@@ -27,8 +27,7 @@ const {
   until,
   urlOf,
 } = require('./support/http-engine');
-const { BACKEND, sleep } = require('./support/traffic');
-const { block } = require('./support/traffic');
+const { BACKEND, block, sleep } = require('./support/traffic');
 
 const UPGRADE = ['Connection: Upgrade', 'Upgrade: echo'];
 const hello = (req, res) => res.end('hello');

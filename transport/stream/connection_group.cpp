@@ -80,7 +80,7 @@ void ConnectionGroup::remove(Connection& connection) {
 
 void ConnectionGroup::wind_down(std::chrono::milliseconds patience, std::function<void()> on_done) {
   const TimePoint now = backend().now();
-  winding_ = std::make_unique<WindingDown>(WindingDown{patience, std::move(on_done), {}, now, now});
+  winding_ = std::make_unique<WindingDown>(WindingDown{patience, std::move(on_done), {}, now});
   for (const Connection* each : connections_) winding_->watched.push_back({each->id()});
   request_flush();
 }
@@ -91,11 +91,9 @@ bool ConnectionGroup::owes_bytes() const {
 }
 
 void ConnectionGroup::cut_off_stalled() {
-  const TimePoint now = loop().now();
-  const TimePoint::duration interval = std::min(winding_->patience, kProgressCheck);
-  // A check is late when the program has kept the loop from sending, which is not the peer's fault.
-  const auto elapsed = std::min(now - std::exchange(winding_->last_check, now), interval);
-  winding_->next_check = now + interval;
+  // A late check counts no more than a punctual one: the program kept the loop from sending.
+  const std::chrono::milliseconds interval = std::min(winding_->patience, kProgressCheck);
+  winding_->next_check = loop().now() + interval;
   std::erase_if(winding_->watched, [&](const auto& each) { return !loop().find(each.id); });
   for (WindingDown::Watched& watched : winding_->watched) {
     auto& connection = static_cast<Connection&>(*loop().find(watched.id));
@@ -103,7 +101,8 @@ void ConnectionGroup::cut_off_stalled() {
     const uint64_t delivered = connection.written_bytes() - undelivered;
     const bool moved = delivered != std::exchange(watched.delivered, delivered);
     // A peer that has taken everything is waiting for the handler's next bytes.
-    watched.stalled = moved || undelivered == 0 ? TimePoint::duration{} : watched.stalled + elapsed;
+    watched.stalled =
+        moved || undelivered == 0 ? std::chrono::milliseconds{} : watched.stalled + interval;
     if (watched.stalled < winding_->patience) continue;
     ++counters_.cut_off_connections;
     connection.fail({CloseReason::Cause::write, ETIMEDOUT});

@@ -3,6 +3,7 @@
 #include <deque>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "ferrings/transport/loop/loop.h"
@@ -50,14 +51,13 @@ class ConnectionGroup final : public Handle {
   struct WindingDown {
     struct Watched {
       HandleId id;
-      uint64_t delivered = 0;
-      TimePoint::duration stalled{};
+      std::optional<uint64_t> delivered;  // At the last check.
+      std::chrono::milliseconds stalled{};
     };
 
     std::chrono::milliseconds patience;
     std::function<void()> on_done;
     std::vector<Watched> watched;
-    TimePoint last_check;
     TimePoint next_check;
   };
 
